@@ -1,0 +1,27 @@
+//! The call record: the one type between the code that reads telemetry and the code that counts.
+
+mod digest;
+mod record;
+mod stack;
+mod verdicts;
+
+pub use digest::{Fault, RunDigest, RunPart};
+pub use record::{Call, Origin, RECORD_VERSION};
+pub use stack::Stack;
+pub use verdicts::{
+    Basis, Category, Finding, Outcome, SchemaSource, SchemaVerdict, Signal, Unchecked, Violation, ViolationKind,
+};
+
+/// A short text that is cheap to clone.
+pub type Name = smol_str::SmolStr;
+
+/// Stands for every tool name that a model made up, so that such names cannot multiply series.
+pub const UNKNOWN_TOOL: &str = "_unknown";
+
+/// Takes what the pipeline has judged. Called from several threads.
+pub trait CallSink: Send + Sync {
+    /// Calls of one run that are now final. Each call arrives once.
+    fn calls(&self, calls: Vec<Call>);
+    /// Arrives once for each run with a call, when it first settles.
+    fn run_settled(&self, run: &RunDigest);
+}

@@ -1,0 +1,172 @@
+//! One judged tool call, as `toolcast calls` prints it and the ledger stores it.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Basis, Category, Finding, Name, Outcome, SchemaSource, SchemaVerdict, Signal, Stack, UNKNOWN_TOOL, Unchecked,
+    Violation, ViolationKind,
+};
+
+pub const RECORD_VERSION: u32 = 1;
+
+/// Who made a call. An empty text means unknown.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Origin {
+    pub service: Name,
+    pub environment: Name,
+    pub version: Name,
+    pub agent: Name,
+    pub model: Name,
+    pub provider: Name,
+    pub prompt: Name,
+    /// The resource attributes that `metrics.labels` names.
+    pub resource: BTreeMap<Name, Name>,
+}
+
+/// An empty text means unknown, and is left out of the JSON.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub v: u32,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "str::is_empty")]
+    pub id: Name,
+    pub time: Timestamp,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "str::is_empty")]
+    pub trace_id: Name,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "str::is_empty")]
+    pub span_id: Name,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "str::is_empty")]
+    pub call_id: Name,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "str::is_empty")]
+    pub conversation: Name,
+    pub service: Name,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "str::is_empty")]
+    pub environment: Name,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "str::is_empty")]
+    pub version: Name,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "str::is_empty")]
+    pub agent: Name,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "str::is_empty")]
+    pub model: Name,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "str::is_empty")]
+    pub provider: Name,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "str::is_empty")]
+    pub prompt: Name,
+    /// The resource attributes that `metrics.labels` names.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "BTreeMap::is_empty")]
+    pub resource: BTreeMap<Name, Name>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stack: Option<Stack>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input_tokens: Option<u64>,
+    pub tool: Name,
+    #[serde(default, deserialize_with = "or_default")]
+    pub turn: u32,
+    /// From 1; 0 in a record that does not say.
+    #[serde(default, deserialize_with = "or_default")]
+    pub step: u32,
+    /// From 1; 0 in a record that does not say.
+    #[serde(default, deserialize_with = "or_default")]
+    pub attempt: u32,
+    /// The unknown tool that the first try named, on its retries.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "str::is_empty")]
+    pub retry_of: Name,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub duration_ms: Option<f64>,
+    pub schema: SchemaVerdict,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unchecked: Option<Unchecked>,
+    /// Read it through [`Call::basis`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<Basis>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schema_source: Option<SchemaSource>,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
+    pub violations: Vec<Violation>,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
+    pub undeclared: Vec<Name>,
+    pub outcome: Outcome,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub category: Option<Category>,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "str::is_empty")]
+    pub evidence: Name,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
+    /// Only the status of the tool span was seen, and a failure can hide in a result.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "std::ops::Not::not")]
+    pub no_result: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub arguments: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+/// Warehouses write an absent field as `null`.
+fn or_default<'de, D: serde::Deserializer<'de>, T: Deserialize<'de> + Default>(from: D) -> Result<T, D::Error> {
+    Ok(Option::deserialize(from)?.unwrap_or_default())
+}
+
+impl Call {
+    /// The trace id, else the conversation id.
+    pub fn run_id(&self) -> &Name {
+        if self.trace_id.is_empty() { &self.conversation } else { &self.trace_id }
+    }
+
+    pub fn origin(&self) -> Origin {
+        Origin {
+            service: self.service.clone(),
+            environment: self.environment.clone(),
+            version: self.version.clone(),
+            agent: self.agent.clone(),
+            model: self.model.clone(),
+            provider: self.provider.clone(),
+            prompt: self.prompt.clone(),
+            resource: self.resource.clone(),
+        }
+    }
+
+    pub fn basis(&self) -> Basis {
+        match self.schema {
+            SchemaVerdict::Unchecked => Basis::None,
+            _ => self.basis.unwrap_or_default(),
+        }
+    }
+
+    pub fn is_first_try(&self) -> bool {
+        self.attempt <= 1
+    }
+
+    pub fn is_recovery(&self) -> bool {
+        !self.is_first_try()
+            && match self.schema {
+                SchemaVerdict::Valid => true,
+                SchemaVerdict::Unchecked => self.outcome != Outcome::Unknown,
+                SchemaVerdict::Invalid => false,
+            }
+    }
+
+    pub fn conforms(&self) -> bool {
+        self.schema != SchemaVerdict::Invalid && self.undeclared.is_empty()
+    }
+
+    /// The tool that this call is counted under.
+    pub fn tool_label(&self) -> Name {
+        let unknown = self.violations.iter().any(|violation| violation.kind == ViolationKind::UnknownTool);
+        if unknown { Name::new_static(UNKNOWN_TOOL) } else { self.tool.clone() }
+    }
+
+    /// The tool that a recovery is credited to: that of the first try.
+    pub fn recovery_label(&self) -> Name {
+        if self.retry_of.is_empty() { self.tool_label() } else { Name::new_static(UNKNOWN_TOOL) }
+    }
+
+    pub fn signals(&self) -> impl Iterator<Item = Signal> + use<> {
+        let invalid = (self.schema == SchemaVerdict::Invalid).then_some(Signal::SchemaInvalid);
+        let drift = (!self.undeclared.is_empty()).then_some(Signal::ParameterDrift);
+        [self.category.map(Signal::from), invalid, drift].into_iter().flatten()
+    }
+}

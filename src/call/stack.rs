@@ -1,0 +1,27 @@
+//! The instrumentation that a call was read from.
+
+use serde::{Deserialize, Serialize};
+
+/// Tells which setting would supply what the telemetry lacks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stack {
+    PydanticAi,
+    Strands,
+    AgentFramework,
+    GoogleAdk,
+    Mastra,
+    Genkit,
+    VercelAi,
+    Openinference,
+    Openllmetry,
+    Mcp,
+    ClaudeCode,
+    Codex,
+    GeminiCli,
+    /// A team's own spans, read through `mappings`.
+    Mapped,
+    /// The OpenTelemetry GenAI convention, from no framework that is known by name.
+    #[serde(other)]
+    GenAi,
+}

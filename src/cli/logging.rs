@@ -1,0 +1,1 @@
+pub fn init(_settings: &crate::config::transport::Log) {}

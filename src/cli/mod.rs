@@ -1,0 +1,92 @@
+//! The command line: a file for each command.
+
+mod baseline;
+mod calls;
+mod check;
+mod compare;
+mod config;
+mod demo;
+mod logging;
+mod report;
+mod serve;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::Parser;
+
+use crate::config::Config;
+
+const ERROR_STATUS: u8 = 2;
+
+#[derive(Parser)]
+#[command(version, about)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// The YAML config file; flags override it
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// A file or folder of tool lists, for tools whose schemas the telemetry lacks (repeatable)
+    #[arg(long, global = true, value_name = "PATH")]
+    schemas: Vec<PathBuf>,
+    /// Where the ledger, baselines, state and disk queue are kept
+    #[arg(long, global = true, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Receive OTLP, judge the tool calls in it, and export it
+    Serve(serve::Args),
+    /// Run a server on simulated traffic and show what it finds
+    Demo(demo::Args),
+    /// Print one JSON record for each tool call
+    Calls(calls::Args),
+    /// Show the rates by model and tool, with advice
+    Report(report::Args),
+    /// Save or accept a baseline for drift detection
+    Baseline(baseline::Args),
+    /// Test for drift against a baseline; exits 1 if there is any
+    Check(check::Args),
+    /// Compare two models, versions, prompts or periods
+    Compare(compare::Args),
+    /// Work with the config file
+    Config(config::Args),
+}
+
+/// Runs the command line of this process.
+pub fn run() -> ExitCode {
+    Cli::parse().run().unwrap_or_else(|error| {
+        if reader_left(&error) {
+            return ExitCode::SUCCESS;
+        }
+        eprintln!("error: {error:#}");
+        ExitCode::from(ERROR_STATUS)
+    })
+}
+
+/// `toolcast calls | head` is no error.
+fn reader_left(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+}
+
+impl Cli {
+    fn run(self) -> anyhow::Result<ExitCode> {
+        let mut config = self.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+        if !self.schemas.is_empty() {
+            config.schemas.paths = self.schemas;
+        }
+        config.data_dir = self.data_dir.or(config.data_dir);
+        logging::init(&config.log);
+        match self.command {
+            Command::Serve(args) => args.run(config),
+            Command::Demo(args) => args.run(config),
+            Command::Calls(args) => args.run(config),
+            Command::Report(args) => args.run(config),
+            Command::Baseline(args) => args.run(config),
+            Command::Check(args) => args.run(config),
+            Command::Compare(args) => args.run(config),
+            Command::Config(args) => args.run(config),
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! toolcast judges the tool calls in the OpenTelemetry traces of LLM agents.
+//!
+//! The product is the `toolcast` binary. The library exports only its entry point.
+
+mod admin;
+mod call;
+mod cli;
+mod config;
+mod demo;
+mod drift;
+mod export;
+mod input;
+mod ledger;
+mod metrics;
+mod otlp;
+mod pipeline;
+mod receive;
+mod report;
+mod server;
+mod verdict;
+
+pub use cli::run;
+
+/// What the benchmarks and fuzz targets reach. Not part of the stable interface.
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::drift::simulation;
+}

@@ -1,0 +1,44 @@
+//! OTLP as bytes: borrowed views, splicing, splitting, and OTLP/JSON. Knows nothing of tools.
+
+pub mod json;
+pub mod split;
+pub mod wire;
+
+use bytes::Bytes;
+use serde::Deserialize;
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Deserialize,
+    strum::IntoStaticStr,
+    strum::Display,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Telemetry {
+    Traces,
+    Logs,
+    Metrics,
+}
+
+/// One protobuf export request.
+#[derive(Clone, Debug)]
+pub struct Batch {
+    pub telemetry: Telemetry,
+    pub body: Bytes,
+    /// Spans, log records or metrics.
+    pub items: u64,
+}
+
+/// Why a request cannot be read.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Malformed(pub String);

@@ -1,0 +1,1 @@
+//! Splits a request that is over an exporter's limit.

@@ -1,0 +1,121 @@
+//! The protobuf wire format, read in place. Fields keep their raw bytes, so unknown ones survive a rewrite.
+
+use prost::encoding::{encode_varint, encoded_len_varint};
+
+use super::Malformed;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Payload<'a> {
+    Varint(u64),
+    Fixed64(u64),
+    Bytes(&'a [u8]),
+    Fixed32(u32),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Field<'a> {
+    pub number: u32,
+    pub payload: Payload<'a>,
+    /// The whole field, with its tag.
+    pub raw: &'a [u8],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum WireError {
+    #[error("a field runs past the end of its message")]
+    Truncated,
+    #[error("a field has an invalid number or wire type")]
+    BadTag,
+}
+
+impl From<WireError> for Malformed {
+    fn from(error: WireError) -> Self {
+        Self(format!("invalid protobuf: {error}"))
+    }
+}
+
+/// The fields of one message, in order. Ends after the first error.
+#[derive(Clone, Debug)]
+pub struct Fields<'a>(&'a [u8]);
+
+pub fn fields(message: &[u8]) -> Fields<'_> {
+    Fields(message)
+}
+
+/// The values of one length-delimited field, as far as the message can be read.
+pub fn children(message: &[u8], number: u32) -> impl Iterator<Item = &[u8]> {
+    fields(message).filter_map(move |field| match field {
+        Ok(Field { number: found, payload: Payload::Bytes(bytes), .. }) if found == number => Some(bytes),
+        _ => None,
+    })
+}
+
+#[inline]
+fn varint(bytes: &[u8]) -> Result<(u64, &[u8]), WireError> {
+    if let [byte @ 0..0x80, rest @ ..] = bytes {
+        return Ok((u64::from(*byte), rest));
+    }
+    let mut value = 0;
+    for (index, byte) in bytes.iter().take(10).enumerate() {
+        value |= u64::from(byte & 0x7f) << (7 * index);
+        if *byte < 0x80 {
+            return Ok((value, &bytes[index + 1..]));
+        }
+    }
+    Err(WireError::Truncated)
+}
+
+#[inline]
+fn first_field(message: &[u8]) -> Result<Field<'_>, WireError> {
+    let (tag, rest) = varint(message)?;
+    let number = u32::try_from(tag).map_err(|_| WireError::BadTag)? >> 3;
+    let (payload, rest) = match tag & 7 {
+        _ if number == 0 => return Err(WireError::BadTag),
+        2 => {
+            let (length, rest) = varint(rest)?;
+            let split = usize::try_from(length).ok().and_then(|length| rest.split_at_checked(length));
+            split.map(|(bytes, rest)| (Payload::Bytes(bytes), rest)).ok_or(WireError::Truncated)?
+        }
+        0 => varint(rest).map(|(value, rest)| (Payload::Varint(value), rest))?,
+        1 => {
+            let (bytes, rest) = rest.split_first_chunk().ok_or(WireError::Truncated)?;
+            (Payload::Fixed64(u64::from_le_bytes(*bytes)), rest)
+        }
+        5 => {
+            let (bytes, rest) = rest.split_first_chunk().ok_or(WireError::Truncated)?;
+            (Payload::Fixed32(u32::from_le_bytes(*bytes)), rest)
+        }
+        _ => return Err(WireError::BadTag),
+    };
+    Ok(Field { number, payload, raw: &message[..message.len() - rest.len()] })
+}
+
+impl<'a> Iterator for Fields<'a> {
+    type Item = Result<Field<'a>, WireError>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.0.is_empty() {
+            return None;
+        }
+        let field = first_field(self.0);
+        self.0 = field.as_ref().map_or(&[], |field| &self.0[field.raw.len()..]);
+        Some(field)
+    }
+}
+
+/// The size of a length-delimited field that holds `length` bytes.
+pub fn delimited_len(number: u32, length: usize) -> usize {
+    encoded_len_varint(u64::from(number) << 3) + encoded_len_varint(length as u64) + length
+}
+
+/// Writes the tag and length of a length-delimited field; its bytes must follow.
+pub fn put_header(out: &mut Vec<u8>, number: u32, length: usize) {
+    encode_varint(u64::from(number) << 3 | 2, out);
+    encode_varint(length as u64, out);
+}
+
+pub fn put_bytes(out: &mut Vec<u8>, number: u32, bytes: &[u8]) {
+    put_header(out, number, bytes.len());
+    out.extend_from_slice(bytes);
+}

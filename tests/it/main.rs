@@ -1,0 +1,16 @@
+//! Tests through the real binary. They are one crate so that it is linked once.
+
+#![allow(clippy::unwrap_used)]
+
+mod categories;
+mod config;
+mod drift;
+mod input;
+mod judging;
+mod ledger;
+mod metrics;
+mod otlp_json;
+mod report;
+mod rules;
+mod support;
+mod transport;
