@@ -1,5 +1,28 @@
+//! Rules in CEL, which find calls that are valid but wrong.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
 use serde::Deserialize;
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Rule {}
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    /// Names the finding on spans, in the ledger and in metrics.
+    pub name: String,
+    /// The tools that the rule covers, where `*` matches any text; none means all.
+    #[serde(default)]
+    pub tools: Vec<String>,
+    /// A CEL condition; a call for which it is true gets the finding.
+    pub when: String,
+    /// What the model is told when it asks before the call.
+    pub message: String,
+    /// The tools whose earlier results the condition reads, where `*` matches any text.
+    #[serde(default)]
+    pub results_of: Vec<String>,
+    /// JSON files that the condition reads as `data.NAME`; reloaded when they change.
+    #[serde(default)]
+    pub data: BTreeMap<String, PathBuf>,
+    /// The file and line of `when`, for messages.
+    #[serde(skip)]
+    pub place: Option<String>,
+}
