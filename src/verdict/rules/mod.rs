@@ -1,7 +1,21 @@
+//! The user's rules, in CEL.
+
+mod condition;
+mod results;
+mod values;
+
+use std::collections::{HashMap, HashSet};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+use cel::common::value::Val;
 use serde_json::Value;
 
+use self::condition::{Condition, Language};
+use self::values::{Shared, from_json, text};
 use crate::call::{Name, Outcome};
-use crate::config::rules::Rule;
+use crate::config::rules::{Rule, any_matches};
 
 /// The call that rules are asked about.
 pub struct Subject<'a> {
@@ -13,12 +27,17 @@ pub struct Subject<'a> {
 
 /// An earlier call of the run, converted once for all the later calls that see it. Cheap to clone.
 #[derive(Clone)]
-pub struct EarlierCall;
+pub struct EarlierCall(Shared);
 
 impl EarlierCall {
     /// `result` is given only for tools that [`RuleBook::wants_result`].
-    pub fn new(_tool: &str, _arguments: Option<&Value>, _outcome: Outcome, _result: Option<&str>) -> Self {
-        Self
+    pub fn new(tool: &str, arguments: Option<&Value>, outcome: Outcome, result: Option<&str>) -> Self {
+        Self(Shared::map([
+            ("tool", text(tool)),
+            ("args", from_json(arguments.unwrap_or(&Value::Null))),
+            ("outcome", text(outcome.into())),
+            ("result", from_json(&result.map_or(Value::Null, results::parse))),
+        ]))
     }
 }
 
@@ -35,28 +54,89 @@ pub enum Ruling {
 }
 
 /// Compiled rules, with their data files as they were when it was loaded.
-pub struct RuleBook;
+pub struct RuleBook {
+    /// Not built when there are no rules.
+    language: Option<Language>,
+    rules: Vec<CompiledRule>,
+}
+
+struct CompiledRule {
+    settings: Rule,
+    condition: Condition,
+    data: Shared,
+}
 
 impl RuleBook {
     /// The caller reads the files, since verdicts do no I/O.
-    pub fn compile(_rules: &[Rule], _read: &dyn Fn(&std::path::Path) -> anyhow::Result<Value>) -> anyhow::Result<Self> {
-        Ok(Self)
+    pub fn compile(rules: &[Rule], read: &dyn Fn(&Path) -> anyhow::Result<Value>) -> anyhow::Result<Self> {
+        if rules.is_empty() {
+            return Ok(Self { language: None, rules: Vec::new() });
+        }
+        let language = Language::new()?;
+        let (mut names, mut files) = (HashSet::new(), HashMap::<_, Box<dyn Val>>::new());
+        let mut compile = |rule: &Rule| {
+            ensure!(!rule.name.trim().is_empty(), "its name is empty");
+            ensure!(names.insert(rule.name.clone()), "an earlier rule has the same name");
+            let condition = language.compile(&rule.when, &Vec::from_iter(rule.data.keys().map(String::as_str)))?;
+            for path in rule.data.values() {
+                if !files.contains_key(path) {
+                    files.insert(path.clone(), from_json(&read(path)?));
+                }
+            }
+            let data = Shared::map(rule.data.iter().map(|(name, path)| (name.as_str(), files[path].clone_as_boxed())));
+            Ok(CompiledRule { settings: rule.clone(), condition, data })
+        };
+        let rules = rules.iter().map(|rule| {
+            let place = rule.place.as_ref().map_or_else(String::new, |place| format!("{place}: "));
+            compile(rule).with_context(|| format!("{place}rule {:?}", rule.name))
+        });
+        Ok(Self { rules: rules.collect::<anyhow::Result<_>>()?, language: Some(language) })
     }
 
     pub fn is_empty(&self) -> bool {
-        true
+        self.rules.is_empty()
     }
 
-    pub fn covers(&self, _tool: &str) -> bool {
-        false
+    pub fn covers(&self, tool: &str) -> bool {
+        self.rules.iter().any(|rule| rule.covers(tool))
     }
 
-    pub fn wants_result(&self, _tool: &str) -> bool {
-        false
+    pub fn wants_result(&self, tool: &str) -> bool {
+        self.rules.iter().any(|rule| any_matches(&rule.settings.results_of, tool))
     }
 
     /// `earlier` is oldest first.
-    pub fn judge(&self, _subject: &Subject<'_>, _earlier: &[EarlierCall]) -> Vec<Ruling> {
-        Vec::new()
+    pub fn judge(&self, subject: &Subject<'_>, earlier: &[EarlierCall]) -> Vec<Ruling> {
+        let Some(language) = self.language.as_ref().filter(|_| self.covers(subject.tool)) else { return Vec::new() };
+        let rules = self.rules.iter().filter(|rule| rule.covers(subject.tool));
+        let mut scope = language.root.new_inner_scope();
+        scope.add_variable_as_val("args", from_json(subject.arguments));
+        for (name, value) in [("tool", subject.tool), ("service", subject.service), ("agent", subject.agent)] {
+            scope.add_variable_as_val(name, text(value));
+        }
+        if rules.clone().any(|rule| rule.condition.reads_calls) {
+            let calls = earlier.iter().map(|call| call.0.clone_as_boxed());
+            scope.add_variable_as_val("calls", Box::new(Shared::list(calls)));
+        }
+        let judge = |rule: &CompiledRule| {
+            scope.add_variable_as_val("data", Box::new(rule.data.clone()));
+            let Rule { name, message, when, .. } = &rule.settings;
+            let reason = match catch_unwind(AssertUnwindSafe(|| scope.resolve(&rule.condition.expression))) {
+                Ok(Ok(cel::Value::Bool(broken))) => {
+                    return broken.then(|| Ruling::Broken { name: name.into(), message: message.trim().into() });
+                }
+                Ok(Ok(_)) => "the condition is neither true nor false".to_owned(),
+                Ok(Err(error)) => condition::describe(&error, when),
+                Err(_) => "the CEL interpreter panicked".to_owned(),
+            };
+            Some(Ruling::Failed { name: name.into(), reason })
+        };
+        rules.filter_map(judge).collect()
+    }
+}
+
+impl CompiledRule {
+    fn covers(&self, tool: &str) -> bool {
+        self.settings.tools.is_empty() || any_matches(&self.settings.tools, tool)
     }
 }
