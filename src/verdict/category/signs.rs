@@ -1,0 +1,125 @@
+//! Signs of failure in a plain text that came with no flag and no exit code. Error words inside data are not one, so
+//! only the shape of the first and last lines counts.
+
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+
+use super::Tables;
+use super::text::{Reach, is_any, is_indented, leading_integer, line_matches, starts_with_any, take_while};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sign {
+    None,
+    /// Shaped like an error message; it is one if a rule that is not weak knows its words.
+    Suspect,
+    /// With the evidence to record if no rule finds a cause.
+    Certain(&'static str),
+}
+
+pub const LAST_LINES: usize = 6;
+/// A longer result is not a bare message.
+const MAX_MESSAGE: usize = 320;
+/// Before a colon these are labels, not programs.
+const LABELS: &[&str] = &[
+    "warning",
+    "warn",
+    "note",
+    "notice",
+    "info",
+    "hint",
+    "debug",
+    "title",
+    "name",
+    "summary",
+    "description",
+    "subject",
+    "status",
+    "state",
+    "reason",
+    "message",
+    "text",
+    "content",
+    "answer",
+    "fix",
+    "feat",
+    "todo",
+    "stdout",
+];
+
+/// Nearly every error message has one of these, and nearly no short success does. It keeps those off the slow path.
+static NEGATIVE_WORDS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
+    let words = "no |not|n't|never|err|fail|invalid|illegal|bad |unknown|unrec|unsup|unexp|unable|unauth|unavail|undefined|\
+                 denied|refus|reject|forbid|missing|requir|must|already|exceed|too |timed|out of|expired|expect|locked|\
+                 insuffic|is a dir|错误|失败|未找到|不存在|无效|无法|超时";
+    AhoCorasick::builder().ascii_case_insensitive(true).kind(Some(AhoCorasickKind::DFA)).build(words.split('|')).ok()
+});
+
+pub fn in_text(tables: Tables<'_>, text: &[u8]) -> Sign {
+    let reach = Reach::GLANCE;
+    let mut first_lines = reach.first_lines(text);
+    let Some(first) = first_lines.next() else { return Sign::None };
+    if tables.knows_first_line(first) || exception_name(first).is_some() {
+        return Sign::Certain("error_text");
+    }
+    if is_log_entry(first) {
+        return Sign::None;
+    }
+    let mut last_lines = reach.last_lines(text).take(LAST_LINES).peekable();
+    let last = last_lines.peek().copied().unwrap_or_default();
+    let mut below: &[u8] = &[];
+    for (index, line) in last_lines.enumerate() {
+        let ends_traceback = index == 1 && is_indented(line) && exception_name(below).is_some();
+        if ends_traceback || tables.knows_last_line(line) {
+            return Sign::Certain("error_text");
+        }
+        below = line;
+    }
+    if [first].into_iter().chain(first_lines.next()).any(is_compiler_error) {
+        return Sign::Certain("error_text");
+    }
+    let is_message = text.len() <= MAX_MESSAGE && first.len() * 3 > text.len() && starts_like_a_sentence(first);
+    let suspect = |line: &[u8]| NEGATIVE_WORDS.as_ref().is_none_or(|words| words.is_match(line));
+    match (is_message || is_diagnostic(first)) && suspect(first)
+        || (last != first && is_diagnostic(last) && suspect(last))
+    {
+        true => Sign::Suspect,
+        false => Sign::None,
+    }
+}
+
+/// Starts with a time or a line number.
+fn is_log_entry(line: &[u8]) -> bool {
+    let start = line.strip_prefix(b"[").unwrap_or(line);
+    leading_integer(start).is_some_and(|(_, rest)| matches!(rest, [b':' | b'-' | b'/', ..]))
+}
+
+fn starts_like_a_sentence(line: &[u8]) -> bool {
+    let (word, rest) = take_while(line, |byte| !matches!(byte, b' ' | b':'));
+    let is_labelled = rest.starts_with(b":") && (is_any(word, LABELS) || !rest.starts_with(b": "));
+    matches!(line, [b'A'..=b'Z' | b'a'..=b'z' | b'\'' | b'4' | b'5' | 0xe4..=0xe9, ..]) && !is_labelled
+}
+
+/// `program: message`, as Unix tools write it.
+pub fn is_diagnostic(line: &[u8]) -> bool {
+    let (program, rest) =
+        take_while(line, |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'/' | b'.' | b'-' | b'+'));
+    program.iter().any(u8::is_ascii_lowercase) && rest.starts_with(b": ") && !is_any(program, LABELS)
+}
+
+/// `file:line:column: error` or `file(line,column): error`.
+pub fn is_compiler_error(line: &[u8]) -> bool {
+    let (place, rest) = take_while(line, |byte| byte != b' ');
+    matches!(place, [.., b'0'..=b'9' | b')', b':'] | [.., b'0'..=b'9'])
+        && place.contains(&b'.')
+        && (starts_with_any(rest, &[" error:", " error ", " fatal error:"]) || line_matches(b" - error ts#", rest))
+}
+
+/// The class in a line such as `requests.exceptions.ReadTimeout: …` or `TypeError [ERR_X]: …`, without its module.
+pub fn exception_name(line: &[u8]) -> Option<&[u8]> {
+    let (path, rest) = take_while(line, |byte| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_'));
+    let name = path.rsplit(|byte| *byte == b'.').next()?;
+    let is_class = [&b"Error"[..], b"Exception"].iter().any(|ending| name.ends_with(ending));
+    (is_class && matches!(rest, [] | [b':'] | [b':', b' ', ..] | [b' ', b'[', ..] | [b'(', b'"' | b'\'', ..]))
+        .then_some(name)
+}

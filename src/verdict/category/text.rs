@@ -1,0 +1,113 @@
+//! Small views of text that allocate nothing. They work on bytes, so a window may cut a character.
+
+/// How much of the start and the end of a text is read.
+#[derive(Clone, Copy)]
+pub struct Reach {
+    pub head: usize,
+    pub tail: usize,
+}
+
+impl Reach {
+    /// Enough to tell whether a call failed.
+    pub const GLANCE: Self = Self { head: 512, tail: 384 };
+    /// Enough to tell why.
+    pub const STUDY: Self = Self { head: 4096, tail: 8192 };
+
+    pub fn head(self, text: &[u8]) -> &[u8] {
+        &text[..text.len().min(self.head)]
+    }
+
+    pub fn tail(self, text: &[u8]) -> &[u8] {
+        &text[text.len().saturating_sub(self.tail)..]
+    }
+
+    /// The head and the tail; the tail is empty when the first part is the whole text.
+    pub fn ends(self, text: &[u8]) -> (&[u8], &[u8]) {
+        if text.len() <= self.head + self.tail { (text, &[]) } else { (self.head(text), self.tail(text)) }
+    }
+
+    /// The lines of the head that are not blank.
+    pub fn first_lines(self, text: &[u8]) -> impl Iterator<Item = &[u8]> {
+        let mut rest = self.head(text);
+        let lines = std::iter::from_fn(move || {
+            let end = memchr::memchr(b'\n', rest).map_or(rest.len(), |at| at + 1);
+            rest.split_off(..end).filter(|line| !line.is_empty())
+        });
+        lines.filter_map(visible)
+    }
+
+    /// The whole lines of the tail that are not blank, last first.
+    pub fn last_lines(self, text: &[u8]) -> impl Iterator<Item = &[u8]> {
+        let (mut rest, whole) = (self.tail(text), text.len() <= self.tail);
+        let lines = std::iter::from_fn(move || {
+            let start = memchr::memrchr(b'\n', rest).or((whole && !rest.is_empty()).then_some(0))?;
+            rest.split_off(start..).map(|line| line.strip_prefix(b"\n").unwrap_or(line))
+        });
+        lines.filter_map(visible)
+    }
+}
+
+/// A line without its ending and the colour codes before it.
+fn visible(mut line: &[u8]) -> Option<&[u8]> {
+    while let Some(rest) = after_colour_code(line) {
+        line = rest;
+    }
+    Some(line.trim_ascii_end()).filter(|line| !line.is_empty())
+}
+
+pub fn after_colour_code(text: &[u8]) -> Option<&[u8]> {
+    let code = text.strip_prefix(b"\x1b[")?;
+    Some(&code[code.iter().position(u8::is_ascii_alphabetic)? + 1..])
+}
+
+pub fn strip_prefix_in_any_case<'a>(text: &'a [u8], prefix: &str) -> Option<&'a [u8]> {
+    let (start, rest) = text.split_at_checked(prefix.len())?;
+    start.eq_ignore_ascii_case(prefix.as_bytes()).then_some(rest)
+}
+
+pub fn starts_with_any(text: &[u8], prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| strip_prefix_in_any_case(text, prefix).is_some())
+}
+
+pub fn is_any(text: &[u8], words: &[&str]) -> bool {
+    words.iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes()))
+}
+
+pub fn contains(text: &[u8], part: &str) -> bool {
+    memchr::memmem::find(text, part.as_bytes()).is_some()
+}
+
+pub fn is_indented(line: &[u8]) -> bool {
+    matches!(line, [b' ' | b'\t', ..])
+}
+
+/// Splits before the first byte that `keep` refuses.
+pub fn take_while(text: &[u8], keep: impl Fn(u8) -> bool) -> (&[u8], &[u8]) {
+    text.split_at(text.iter().position(|byte| !keep(*byte)).unwrap_or(text.len()))
+}
+
+/// The integer at the start of a text, and what follows it.
+pub fn leading_integer(text: &[u8]) -> Option<(i64, &[u8])> {
+    let (sign, text) = text.strip_prefix(b"-").map_or((1, text), |rest| (-1, rest));
+    let (digits, rest) = take_while(text, |byte| byte.is_ascii_digit());
+    Some((sign * str::from_utf8(digits).ok()?.parse::<i64>().ok()?, rest))
+}
+
+/// Whether a line starts with a lower-case pattern, in any letter case. `*` is any text, `#` a number other than 0,
+/// and `$` the end of the line.
+pub fn line_matches(pattern: &[u8], line: &[u8]) -> bool {
+    let (mut wanted, mut rest) = (pattern, line);
+    let mut last_star = None;
+    loop {
+        (wanted, rest) = match (wanted, rest) {
+            ([], _) | ([b'$'], []) => return true,
+            ([b'*', wanted @ ..], _) => *last_star.insert((wanted, rest)),
+            ([b'#', wanted @ ..], [b'1'..=b'9', ..]) => (wanted, take_while(rest, |byte| byte.is_ascii_digit()).1),
+            ([want, wanted @ ..], [byte, rest @ ..]) if *want == byte.to_ascii_lowercase() => (wanted, rest),
+            _ => match last_star {
+                Some((wanted, [_, rest @ ..])) => *last_star.insert((wanted, rest)),
+                _ => return false,
+            },
+        };
+    }
+}
