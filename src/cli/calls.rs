@@ -1,12 +1,29 @@
-use std::process::ExitCode;
+use std::{
+    io::{self, BufWriter, IsTerminal, Write},
+    process::ExitCode,
+};
 
 use crate::config::Config;
+use crate::input::Inputs;
+use crate::ledger;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    inputs: Inputs,
+}
 
 impl Args {
-    pub fn run(self, _config: Config) -> anyhow::Result<ExitCode> {
-        anyhow::bail!("this command is not built yet")
+    pub fn run(self, config: Config) -> anyhow::Result<ExitCode> {
+        let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+        let mut line = Vec::new();
+        // A bar would be drawn through records that go to the terminal.
+        self.inputs.read(&config, !io::stdout().is_terminal(), &mut |call| {
+            line.clear();
+            ledger::write_record(&mut line, &call, config.ledger.payloads)?;
+            Ok(out.write_all(&line)?)
+        })?;
+        out.flush()?;
+        Ok(ExitCode::SUCCESS)
     }
 }

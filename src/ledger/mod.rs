@@ -1,6 +1,19 @@
 use crate::call::Call;
 use crate::config::Config;
 
+/// In the data directory.
+pub const FOLDER: &str = "ledger";
+
+/// Appends one line.
+pub fn write_record(out: &mut Vec<u8>, call: &Call, payloads: bool) -> serde_json::Result<()> {
+    if !payloads && (call.arguments.is_some() || call.result.is_some() || call.error.is_some()) {
+        return write_record(out, &Call { arguments: None, result: None, error: None, ..call.clone() }, payloads);
+    }
+    serde_json::to_writer(&mut *out, call)?;
+    out.push(b'\n');
+    Ok(())
+}
+
 /// Does nothing without a data directory, but for the log events if they are on.
 pub struct Ledger;
 

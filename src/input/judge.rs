@@ -1,0 +1,50 @@
+//! Feeds OTLP requests to the pipeline and collects the calls that it settles.
+
+use std::{sync::Arc, time::Instant};
+
+use parking_lot::Mutex;
+
+use crate::call::{Call, CallSink, RunDigest};
+use crate::config::Config;
+use crate::otlp::{Malformed, Telemetry};
+use crate::pipeline::Pipeline;
+
+pub struct Judge {
+    pipeline: Pipeline,
+    settled: Arc<Settled>,
+    /// Time stands still, so that a verdict does not depend on how fast the file is read.
+    now: Instant,
+}
+
+#[derive(Default)]
+struct Settled(Mutex<Vec<Vec<Call>>>);
+
+impl CallSink for Settled {
+    fn calls(&self, calls: Vec<Call>) {
+        self.0.lock().push(calls);
+    }
+
+    fn run_settled(&self, _run: &RunDigest) {}
+}
+
+impl Judge {
+    pub fn new(config: &Config) -> anyhow::Result<Self> {
+        let settled = Arc::<Settled>::default();
+        Ok(Self { pipeline: Pipeline::offline(config, settled.clone())?, settled, now: Instant::now() })
+    }
+
+    pub fn process(&mut self, telemetry: Telemetry, body: Vec<u8>) -> Result<(), Malformed> {
+        self.pipeline.process(telemetry, body.into(), self.now).map(drop)
+    }
+
+    pub fn settle_all(&mut self) {
+        self.pipeline.settle_all();
+    }
+
+    /// The calls that settled since last time, run by run in order of time.
+    pub fn settled(&mut self) -> impl Iterator<Item = Call> + use<> {
+        let mut runs = std::mem::take(&mut *self.settled.0.lock());
+        runs.sort_by_cached_key(|calls| calls.first().map(|call| (call.time, call.run_id().clone())));
+        runs.into_iter().flatten()
+    }
+}
