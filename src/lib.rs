@@ -25,4 +25,5 @@ pub use cli::run;
 #[doc(hidden)]
 pub mod internals {
     pub use crate::drift::simulation;
+    pub use crate::metrics::catalogue;
 }

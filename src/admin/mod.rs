@@ -1,13 +1,55 @@
+//! The admin port's pages and actions.
+
 use std::sync::Arc;
 
+use axum::{
+    Json, Router,
+    extract::{Query, State},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+use http::{HeaderMap, StatusCode, header};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::metrics::Format;
 use crate::pipeline::outlets::Outlets;
 
 /// Routes that only read: `/`, `/metrics`.
-pub fn views(_outlets: Arc<Outlets>) -> axum::Router {
-    axum::Router::new()
+pub fn views(outlets: Arc<Outlets>) -> Router {
+    Router::new().route("/metrics", get(metrics)).with_state(outlets)
 }
 
 /// Routes that change state: `POST /baseline/accept?service=&model=`. The server guards them.
-pub fn actions(_outlets: Arc<Outlets>) -> axum::Router {
-    axum::Router::new()
+pub fn actions(outlets: Arc<Outlets>) -> Router {
+    Router::new().route("/baseline/accept", post(accept_baseline)).with_state(outlets)
+}
+
+async fn metrics(State(outlets): State<Arc<Outlets>>, headers: HeaderMap) -> Response {
+    let format = Format::accepted(headers.get(header::ACCEPT).and_then(|it| it.to_str().ok()).unwrap_or_default());
+    aside(move || match outlets.scrape(format) {
+        Some(text) => ([(header::CONTENT_TYPE, format.content_type())], text).into_response(),
+        None => (StatusCode::NOT_FOUND, "metrics.scrape is off\n").into_response(),
+    })
+    .await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Streams {
+    service: Option<String>,
+    model: Option<String>,
+}
+
+async fn accept_baseline(State(outlets): State<Arc<Outlets>>, Query(streams): Query<Streams>) -> Response {
+    aside(move || match outlets.accept_baseline(streams.service.as_deref(), streams.model.as_deref()) {
+        Ok(accepted) => Json(json!({"accepted": accepted})).into_response(),
+        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}\n")).into_response(),
+    })
+    .await
+}
+
+/// Works off the threads that carry telemetry.
+async fn aside(work: impl FnOnce() -> Response + Send + 'static) -> Response {
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
 }

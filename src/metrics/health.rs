@@ -1,19 +1,97 @@
+//! What the pipeline reports of itself.
+
+use std::{sync::Arc, time::Duration};
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use strum::VariantArray;
+
+use super::catalogue::{Kind, Metric};
+use super::labels;
+use super::series::{Moment, Sample, Series};
 use crate::otlp::Telemetry;
 
 /// The `toolcast_pipeline_*` metrics. Counts are of spans, log records or metrics.
-#[derive(Default)]
-pub struct Health {}
+///
+/// Their label values come from the code and the config, so they need no limit and never expire.
+pub struct Health {
+    series: Mutex<HashMap<(Metric, String), Series>>,
+}
+
+impl Default for Health {
+    fn default() -> Self {
+        let health = Self { series: Mutex::default() };
+        health.set(Metric::PipelineBuildInfo, &[env!("CARGO_PKG_VERSION")], 1);
+        health.set_open_runs(0);
+        health.settled_early(0);
+        Telemetry::VARIANTS.iter().for_each(|&telemetry| health.received(telemetry, 0));
+        health
+    }
+}
 
 impl Health {
-    pub fn received(&self, _telemetry: Telemetry, _items: u64) {}
-    pub fn exported(&self, _telemetry: Telemetry, _exporter: &str, _items: u64) {}
+    pub fn received(&self, telemetry: Telemetry, items: u64) {
+        self.add(Metric::PipelineReceived, &[telemetry.into()], items);
+    }
+
+    pub fn exported(&self, telemetry: Telemetry, exporter: &str, items: u64) {
+        self.add(Metric::PipelineExported, &[telemetry.into(), exporter], items);
+    }
+
     /// Counts one request, since what it held may be unknown.
-    pub fn refused(&self, _telemetry: Telemetry, _reason: &'static str) {}
-    pub fn dropped(&self, _telemetry: Telemetry, _exporter: &str, _reason: &'static str, _items: u64) {}
-    pub fn set_queue_bytes(&self, _exporter: &str, _bytes: u64) {}
-    pub fn set_open_runs(&self, _runs: u64) {}
-    pub fn settled_early(&self, _runs: u64) {}
-    pub fn rule_failed(&self, _rule: &str) {}
+    pub fn refused(&self, telemetry: Telemetry, reason: &'static str) {
+        self.add(Metric::PipelineRefused, &[telemetry.into(), reason], 1);
+    }
+
+    pub fn dropped(&self, telemetry: Telemetry, exporter: &str, reason: &'static str, items: u64) {
+        self.add(Metric::PipelineDropped, &[telemetry.into(), exporter, reason], items);
+    }
+
+    pub fn set_queue_bytes(&self, exporter: &str, bytes: u64) {
+        self.set(Metric::PipelineQueueBytes, &[exporter], bytes);
+    }
+
+    pub fn set_open_runs(&self, runs: u64) {
+        self.set(Metric::PipelineOpenRuns, &[], runs);
+    }
+
+    pub fn settled_early(&self, runs: u64) {
+        self.add(Metric::PipelineSettledEarly, &[], runs);
+    }
+
+    pub fn rule_failed(&self, rule: &str) {
+        self.add(Metric::PipelineRuleErrors, &[rule], 1);
+    }
+
     /// A fault of toolcast's own that cost no telemetry: `panic`, `reload`, `ledger`, `state`.
-    pub fn internal_error(&self, _reason: &'static str) {}
+    pub fn internal_error(&self, reason: &'static str) {
+        self.add(Metric::PipelineErrors, &[reason], 1);
+    }
+
+    pub(super) fn samples(&self, now: Moment, zero_for: Duration) -> Vec<Sample> {
+        let series = self.series.lock();
+        let samples = series.iter().map(|(&(metric, ref own), series)| {
+            // These two answer "is anything flowing?" in the first minute, and no alert waits for their first count.
+            let is_throughput = matches!(metric, Metric::PipelineReceived | Metric::PipelineExported);
+            let held = metric.spec().kind == Kind::Counter && !is_throughput && series.is_held(now, zero_for);
+            series.sample(metric, Arc::default(), own.as_str().into(), held)
+        });
+        samples.collect()
+    }
+
+    fn add(&self, metric: Metric, own: &[&str], count: u64) {
+        self.update(metric, own, |value| value + count);
+    }
+
+    fn set(&self, metric: Metric, own: &[&str], value: u64) {
+        self.update(metric, own, |_| value);
+    }
+
+    fn update(&self, metric: Metric, own: &[&str], change: impl FnOnce(u64) -> u64) {
+        debug_assert_eq!(own.len(), metric.spec().labels.len());
+        let key = (metric, labels::pack(own.iter().copied()));
+        let mut series = self.series.lock();
+        let reading = &mut series.entry(key).or_insert_with(|| Series::new(Moment::now())).reading;
+        reading.value = change(reading.value);
+    }
 }

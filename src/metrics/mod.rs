@@ -1,1 +1,110 @@
+//! Metrics derived from calls and from the pipeline's own health, pushed over OTLP or scraped.
+
+mod allowance;
+mod band;
+pub mod catalogue;
+mod counting;
+mod exposition;
+mod gauges;
 pub mod health;
+mod labels;
+mod push;
+mod registry;
+mod series;
+
+pub use band::{Bands, CONTEXT_BANDS, STEP_BANDS};
+pub use counting::is_bad;
+pub use exposition::Format;
+pub use labels::{OTHER, check_labels, cut, without_indices};
+pub use series::Moment;
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+
+use crate::call::{Call, RunDigest};
+use crate::config::metrics::Metrics as Settings;
+use crate::drift::StreamStatus;
+use crate::otlp::Batch;
+use counting::Counting;
+use health::Health;
+use labels::ExtraLabel;
+use registry::Registry;
+use series::Sample;
+
+pub struct Metrics {
+    pub settings: Settings,
+    holding: AtomicBool,
+    extra_labels: Vec<ExtraLabel>,
+    /// Random, so that neither two replicas nor two lives of one write the same series.
+    instance_id: String,
+    registry: Mutex<Registry>,
+    health: Arc<Health>,
+}
+
+/// Every series at one moment, ordered by metric.
+pub struct Snapshot<'a> {
+    metrics: &'a Metrics,
+    taken: Moment,
+    samples: Vec<Sample>,
+}
+
+impl Metrics {
+    /// `max_bytes` bounds the memory of the series.
+    pub fn new(settings: &Settings, max_bytes: usize, health: Arc<Health>) -> Self {
+        Self {
+            settings: settings.clone(),
+            holding: AtomicBool::new(true),
+            extra_labels: settings.labels.iter().map(|name| ExtraLabel::new(name)).collect(),
+            instance_id: format!("toolcast-{:032x}", fastrand::u128(..)),
+            registry: Mutex::new(Registry::new(settings.max_series, max_bytes)),
+            health,
+        }
+    }
+
+    pub fn count_calls(&self, calls: &[Call], now: Moment) {
+        let mut counting = Counting { registry: &mut self.registry.lock(), extra_labels: &self.extra_labels, now };
+        calls.iter().for_each(|call| counting.call(call));
+    }
+
+    pub fn count_run(&self, run: &RunDigest, now: Moment) {
+        let mut counting = Counting { registry: &mut self.registry.lock(), extra_labels: &self.extra_labels, now };
+        run.parts.iter().for_each(|part| counting.run(part));
+    }
+
+    pub fn expire_idle(&self, now: Moment) {
+        let Settings { zero_for, expire_after, .. } = self.settings;
+        self.registry.lock().remove_if(|series| !series.is_held(now, zero_for) && series.idle(now) >= expire_after);
+    }
+
+    /// For shutdown: new series show their counts from now on, since there will be no later chance.
+    pub fn stop_holding(&self) {
+        self.holding.store(false, Relaxed);
+    }
+
+    pub fn snapshot(&self, drift: &[StreamStatus], now: Moment) -> Snapshot<'_> {
+        let zero_for = if self.holding.load(Relaxed) { self.settings.zero_for } else { Duration::ZERO };
+        let mut samples = self.registry.lock().samples(now, zero_for);
+        samples.extend(gauges::drift(drift, self.settings.max_series));
+        samples.extend(self.health.samples(now, zero_for));
+        samples.sort_unstable_by(|a, b| (a.metric, &a.scope, &a.own).cmp(&(b.metric, &b.scope, &b.own)));
+        Snapshot { metrics: self, taken: now, samples }
+    }
+}
+
+impl Snapshot<'_> {
+    pub fn exposition(&self, format: Format) -> String {
+        exposition::Exposition { samples: &self.samples, extra_labels: &self.metrics.extra_labels, format }.to_string()
+    }
+
+    pub fn into_batches(self) -> Vec<Batch> {
+        let Metrics { extra_labels, instance_id, .. } = self.metrics;
+        push::Encoder { extra_labels, instance_id, now: self.taken }.batches(self.samples)
+    }
+}

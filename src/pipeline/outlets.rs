@@ -1,30 +1,120 @@
-use std::{sync::Arc, time::Instant};
+//! Everything that consumes calls in a running server: metrics, the status page, drift and the ledger.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
 
 use crate::call::{Call, CallSink, RunDigest};
 use crate::config::Config;
-use crate::metrics::health::Health;
+use crate::drift::Monitor;
+use crate::ledger::Ledger;
+use crate::metrics::{Format, Metrics, Moment, health::Health};
 use crate::otlp::Batch;
 
-/// Everything that consumes calls in a running server: metrics, the status page, drift and the ledger.
-pub struct Outlets;
+const SAVE_DRIFT_EVERY: Duration = Duration::from_secs(5);
+
+pub struct Outlets {
+    metrics: Metrics,
+    drift: Monitor,
+    ledger: Ledger,
+    health: Arc<Health>,
+    metrics_due: Timer,
+    save_due: Timer,
+}
 
 impl Outlets {
-    pub fn open(_config: &Config, _health: Arc<Health>) -> anyhow::Result<Self> {
-        Ok(Self)
+    pub fn open(config: &Config, health: Arc<Health>) -> anyhow::Result<Self> {
+        Ok(Self {
+            metrics: Metrics::new(&config.metrics, config.limits.statistics_bytes() / 2, health.clone()),
+            drift: Monitor::open(config)?,
+            ledger: Ledger::open(config)?,
+            health,
+            metrics_due: Timer::every(config.metrics.interval),
+            save_due: Timer::every(SAVE_DRIFT_EVERY),
+        })
     }
 
     /// toolcast's own metrics and log events that are due for export. Call several times a second; may block.
-    pub fn tick(&self, _now: Instant) -> Vec<Batch> {
-        Vec::new()
+    pub fn tick(&self, now: Instant) -> Vec<Batch> {
+        let mut batches = self.flush(self.save_due.rings(now));
+        if self.metrics_due.rings(now) {
+            if self.metrics.settings.push {
+                batches.extend(self.metrics.snapshot(&self.drift.status(), Moment::now()).into_batches());
+            }
+            self.metrics.expire_idle(Moment::now());
+        }
+        batches
     }
 
     /// Flushes to disk, ends `metrics.zero_for`, and returns the last batches to export.
     pub fn close(&self) -> Vec<Batch> {
-        Vec::new()
+        let mut batches = self.flush(true);
+        self.metrics.stop_holding();
+        if self.metrics.settings.push {
+            batches.extend(self.metrics.snapshot(&self.drift.status(), Moment::now()).into_batches());
+        }
+        batches
+    }
+
+    /// None if `metrics.scrape` is off.
+    pub fn scrape(&self, format: Format) -> Option<String> {
+        let snapshot = || self.metrics.snapshot(&self.drift.status(), Moment::now());
+        self.metrics.settings.scrape.then(|| snapshot().exposition(format))
+    }
+
+    /// Returns how many streams took their recent state as the new baseline.
+    pub fn accept_baseline(&self, service: Option<&str>, model: Option<&str>) -> anyhow::Result<usize> {
+        self.drift.accept(service, model)
+    }
+
+    fn flush(&self, save_drift: bool) -> Vec<Batch> {
+        self.note_ledger(self.ledger.flush());
+        if save_drift && let Err(error) = self.drift.save() {
+            self.health.internal_error("state");
+            tracing::error!("cannot save the state of drift detection: {error:#}");
+        }
+        self.drift.take_events().into_iter().chain(self.ledger.take_events()).collect()
+    }
+
+    fn note_ledger(&self, written: anyhow::Result<()>) {
+        if let Err(error) = written {
+            self.health.internal_error("ledger");
+            tracing::error!("cannot write the ledger: {error:#}");
+        }
     }
 }
 
 impl CallSink for Outlets {
-    fn calls(&self, _calls: Vec<Call>) {}
-    fn run_settled(&self, _run: &RunDigest) {}
+    fn calls(&self, calls: Vec<Call>) {
+        self.metrics.count_calls(&calls, Moment::now());
+        self.note_ledger(self.ledger.append(&calls));
+    }
+
+    fn run_settled(&self, run: &RunDigest) {
+        self.metrics.count_run(run, Moment::now());
+        self.drift.observe(run);
+    }
+}
+
+struct Timer {
+    period: Duration,
+    last: Mutex<Instant>,
+}
+
+impl Timer {
+    fn every(period: Duration) -> Self {
+        Self { period, last: Mutex::new(Instant::now()) }
+    }
+
+    fn rings(&self, now: Instant) -> bool {
+        let mut last = self.last.lock();
+        let due = now.duration_since(*last) >= self.period;
+        if due {
+            *last = now;
+        }
+        due
+    }
 }

@@ -1,0 +1,120 @@
+//! The same series as OTLP export requests.
+
+use opentelemetry_proto::tonic::{
+    collector::metrics::v1::ExportMetricsServiceRequest,
+    common::v1::{AnyValue, InstrumentationScope, KeyValue, any_value},
+    metrics::v1::{
+        AggregationTemporality, Exemplar, Gauge, Histogram, HistogramDataPoint, Metric, NumberDataPoint,
+        ResourceMetrics, ScopeMetrics, Sum, exemplar, metric::Data, number_data_point,
+    },
+    resource::v1::Resource,
+};
+use prost::Message;
+
+use super::catalogue::{BUCKETS, Kind};
+use super::labels::ExtraLabel;
+use super::series::{Moment, Sample};
+use crate::otlp::{Batch, Telemetry};
+
+/// Keeps a request, and the structs that it is encoded from, near a megabyte.
+const POINTS_PER_REQUEST: usize = 1000;
+const OWN_NAME: &str = "toolcast";
+
+pub struct Encoder<'a> {
+    pub extra_labels: &'a [ExtraLabel],
+    pub instance_id: &'a str,
+    pub now: Moment,
+}
+
+impl Encoder<'_> {
+    /// `samples` are ordered by metric.
+    pub fn batches(&self, mut samples: Vec<Sample>) -> Vec<Batch> {
+        samples.sort_by(|a, b| a.service().cmp(&b.service()));
+        samples.chunks(POINTS_PER_REQUEST).map(|samples| self.batch(samples)).collect()
+    }
+
+    fn batch(&self, samples: &[Sample]) -> Batch {
+        let services = samples.chunk_by(|a, b| a.service() == b.service());
+        let resource_metrics: Vec<_> = services.map(|samples| self.resource(samples)).collect();
+        let scopes = resource_metrics.iter().flat_map(|resource| &resource.scope_metrics);
+        let items = scopes.map(|scope| scope.metrics.len() as u64).sum();
+        let body = ExportMetricsServiceRequest { resource_metrics }.encode_to_vec().into();
+        Batch { telemetry: Telemetry::Metrics, body, items }
+    }
+
+    fn resource(&self, samples: &[Sample]) -> ResourceMetrics {
+        let service = samples[0].service().unwrap_or(OWN_NAME);
+        let attributes = [("service.name", service), ("service.instance.id", self.instance_id)].map(attribute).into();
+        let (name, version) = (OWN_NAME.to_owned(), env!("CARGO_PKG_VERSION").to_owned());
+        let scope = Some(InstrumentationScope { name, version, ..Default::default() });
+        let metrics = samples.chunk_by(|a, b| a.metric == b.metric).map(|family| self.metric(family)).collect();
+        ResourceMetrics {
+            resource: Some(Resource { attributes, ..Default::default() }),
+            scope_metrics: vec![ScopeMetrics { scope, metrics, ..Default::default() }],
+            ..Default::default()
+        }
+    }
+
+    /// It has no unit, since Prometheus would add that to the name.
+    fn metric(&self, family: &[Sample]) -> Metric {
+        let spec = family[0].metric.spec();
+        let numbers = || family.iter().map(|sample| self.number(sample)).collect();
+        let aggregation_temporality = AggregationTemporality::Cumulative.into();
+        let data = match spec.kind {
+            Kind::Counter => Data::Sum(Sum { data_points: numbers(), aggregation_temporality, is_monotonic: true }),
+            Kind::Gauge => Data::Gauge(Gauge { data_points: numbers() }),
+            Kind::Histogram => {
+                let data_points = family.iter().map(|sample| self.histogram(sample)).collect();
+                Data::Histogram(Histogram { data_points, aggregation_temporality })
+            }
+        };
+        let name = family[0].metric.otlp_name();
+        Metric { name, description: spec.help.to_owned(), data: Some(data), ..Default::default() }
+    }
+
+    fn number(&self, sample: &Sample) -> NumberDataPoint {
+        let exemplar = sample.reading.exemplar.map(|latest| Exemplar {
+            time_unix_nano: latest.unix_nanos,
+            trace_id: latest.trace_id.into(),
+            span_id: latest.span_id.map(Vec::from).unwrap_or_default(),
+            value: Some(exemplar::Value::AsInt(1)),
+            ..Default::default()
+        });
+        NumberDataPoint {
+            attributes: self.attributes(sample),
+            start_time_unix_nano: sample.start_unix_nanos,
+            time_unix_nano: self.time(sample),
+            value: Some(number_data_point::Value::AsInt(sample.reading.value as i64)),
+            exemplars: exemplar.into_iter().collect(),
+            ..Default::default()
+        }
+    }
+
+    fn histogram(&self, sample: &Sample) -> HistogramDataPoint {
+        HistogramDataPoint {
+            attributes: self.attributes(sample),
+            start_time_unix_nano: sample.start_unix_nanos,
+            time_unix_nano: self.time(sample),
+            count: sample.reading.buckets.iter().sum(),
+            sum: Some(sample.reading.value as f64),
+            bucket_counts: sample.reading.buckets.into(),
+            explicit_bounds: BUCKETS.map(|bound| bound as f64).into(),
+            ..Default::default()
+        }
+    }
+
+    /// The service is repeated here, since Prometheus makes no labels of resource attributes by default.
+    fn attributes(&self, sample: &Sample) -> Vec<KeyValue> {
+        sample.labels(self.extra_labels).map(attribute).collect()
+    }
+
+    /// A series may have been made while the snapshot waited for the lock.
+    fn time(&self, sample: &Sample) -> u64 {
+        self.now.unix_nanos.max(sample.start_unix_nanos)
+    }
+}
+
+fn attribute((key, value): (&str, &str)) -> KeyValue {
+    let value = Some(AnyValue { value: Some(any_value::Value::StringValue(value.to_owned())) });
+    KeyValue { key: key.to_owned(), value, ..Default::default() }
+}
