@@ -1,0 +1,347 @@
+# Generated from deploy/prometheus/rules by deploy/generate/main.py.
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: toolcast
+  labels:
+    app.kubernetes.io/name: toolcast
+spec:
+  groups:
+  - name: toolcast-agent-alerts
+    interval: 1m
+    rules:
+    - alert: ToolcastDrift
+      expr: |
+        max by (service_name, deployment_environment_name, gen_ai_request_model, signal) (toolcast_drift_alarm) == 1
+      labels:
+        severity: warning
+      annotations:
+        summary: '{{ $labels.service_name }} ({{ $labels.gen_ai_request_model }}): more runs have {{ $labels.signal }} than
+          in the baseline'
+        runbook: docs/runbooks.md#toolcastdrift
+    - alert: ToolcastFirstTryCorrectnessLow
+      expr: |
+        tool:toolcast_initial_schema_correctness:ratio1h < 0.9
+        and tool:toolcast_checked_first_tries:increase1h >= 50
+      for: 15m
+      labels:
+        severity: warning
+      annotations:
+        summary: '{{ $labels.service_name }} ({{ $labels.gen_ai_request_model }}): only {{ $value | humanizePercentage }}
+          of first tries at {{ $labels.gen_ai_tool_name }} fit its schema'
+        runbook: docs/runbooks.md#toolcastfirsttrycorrectnesslow
+    - alert: ToolcastSlowRecovery
+      expr: |
+        tool:toolcast_attempts_to_recovery:mean1h > 2
+        and tool:toolcast_recoveries:increase1h >= 10
+      for: 15m
+      labels:
+        severity: warning
+      annotations:
+        summary: '{{ $labels.service_name }} ({{ $labels.gen_ai_request_model }}): a rejected call to {{ $labels.gen_ai_tool_name
+          }} takes {{ printf "%.1f" $value }} retries to get right'
+        runbook: docs/runbooks.md#toolcastslowrecovery
+    - alert: ToolcastLogicalErrorsHigh
+      expr: |
+        sum without (outcome, category, schema, basis, attempt) (
+          tool_verdict:toolcast_calls:increase1h{
+            schema!="invalid", category!="constraint_error", outcome="execution_failure"
+          }
+        )
+        / (
+          sum without (outcome, category, schema, basis, attempt) (
+            tool_verdict:toolcast_calls:increase1h{
+              schema!="invalid", category!="constraint_error", outcome=~"success|execution_failure"
+            }
+          ) >= 50
+        ) > 0.2
+      for: 15m
+      labels:
+        severity: warning
+      annotations:
+        summary: '{{ $labels.service_name }} ({{ $labels.gen_ai_request_model }}): {{ $value | humanizePercentage }} of well-formed
+          calls to {{ $labels.gen_ai_tool_name }} fail'
+        runbook: docs/runbooks.md#toolcastlogicalerrorshigh
+    - alert: ToolcastInventedParameterExecuted
+      expr: |
+        sum by (service_name, deployment_environment_name, gen_ai_request_model, gen_ai_tool_name, parameter) (
+          increase(toolcast_undeclared_parameters_total{outcome=~"success|execution_failure"}[15m]) > 0
+          or (
+            max_over_time(toolcast_undeclared_parameters_total{outcome=~"success|execution_failure"}[15m]) > 0
+            unless last_over_time(toolcast_undeclared_parameters_total[1d] offset 15m)
+          )
+        )
+      labels:
+        severity: warning
+      annotations:
+        summary: '{{ $labels.service_name }} ({{ $labels.gen_ai_request_model }}): {{ $labels.gen_ai_tool_name }} ran with
+          the invented parameter {{ $labels.parameter }}'
+        runbook: docs/runbooks.md#toolcastinventedparameterexecuted
+    - alert: ToolcastRuleFinding
+      expr: |
+        sum by (service_name, deployment_environment_name, gen_ai_request_model, gen_ai_tool_name, rule) (
+          increase(toolcast_findings_total{finding="rule"}[15m]) > 0
+          or (
+            max_over_time(toolcast_findings_total{finding="rule"}[15m]) > 0
+            unless last_over_time(toolcast_findings_total{finding="rule"}[1d] offset 15m)
+          )
+        )
+      labels:
+        severity: critical
+      annotations:
+        summary: '{{ $labels.service_name }} ({{ $labels.gen_ai_request_model }}): a call to {{ $labels.gen_ai_tool_name }}
+          broke the rule {{ $labels.rule }}'
+        runbook: docs/runbooks.md#toolcastrulefinding
+    - alert: ToolcastCoverageLost
+      expr: |
+        max by (service_name, deployment_environment_name, gen_ai_request_model) (toolcast_drift_coverage_lost) == 1
+        or (
+          model:toolcast_coverage:ratio1h
+          < 0.5 * (
+            sum without (gen_ai_tool_name) (sum_over_time(tool:toolcast_checked_calls:increase1h[7d] offset 1h))
+            / sum without (gen_ai_tool_name) (sum_over_time(tool:toolcast_calls:increase1h[7d] offset 1h))
+            >= 0.2
+          )
+          and sum without (gen_ai_tool_name) (tool:toolcast_calls:increase1h) >= 50
+        )
+      for: 15m
+      labels:
+        severity: warning
+      annotations:
+        summary: '{{ $labels.service_name }} ({{ $labels.gen_ai_request_model }}): far fewer calls can be checked against
+          their schemas than before'
+        runbook: docs/runbooks.md#toolcastcoveragelost
+  - name: toolcast-fleet-drift
+    interval: 1m
+    rules:
+    - record: length:toolcast_runs:rate5m
+      expr: |
+        sum by (service_name, deployment_environment_name, gen_ai_request_model, length) (
+          rate(toolcast_runs_total[5m])
+        )
+    - record: length_signal:toolcast_runs_affected:rate5m
+      expr: |
+        sum by (service_name, deployment_environment_name, gen_ai_request_model, length, signal) (
+          rate(toolcast_runs_affected_total[5m])
+        )
+    - record: length:toolcast_runs:increase7d
+      expr: 60 * sum_over_time(length:toolcast_runs:rate5m[7d]) > 0
+    - record: length_signal:toolcast_runs_affected:increase7d
+      expr: 60 * sum_over_time(length_signal:toolcast_runs_affected:rate5m[7d])
+    - record: length:toolcast_runs:recent_share
+      expr: 60 * sum_over_time(length:toolcast_runs:rate5m[6h]) / length:toolcast_runs:increase7d
+    - record: signal:toolcast_runs_affected:observed6h
+      expr: 60 * sum without (length) (sum_over_time(length_signal:toolcast_runs_affected:rate5m[6h]))
+    - record: signal:toolcast_runs_affected:expected6h
+      expr: |
+        sum without (length) (
+          length_signal:toolcast_runs_affected:increase7d
+          * ignoring (signal) group_left () length:toolcast_runs:recent_share
+        )
+    - record: signal:toolcast_runs_affected:variance6h
+      expr: |
+        sum without (length) (
+          length_signal:toolcast_runs_affected:increase7d
+          * clamp_min(
+            1 - length_signal:toolcast_runs_affected:increase7d
+              / ignoring (signal) group_left () length:toolcast_runs:increase7d,
+            0
+          )
+          * ignoring (signal) group_left ()
+            clamp_min(length:toolcast_runs:recent_share * (1 - length:toolcast_runs:recent_share), 0)
+        )
+    - alert: ToolcastFleetDrift
+      expr: |
+        signal:toolcast_runs_affected:observed6h - signal:toolcast_runs_affected:expected6h
+        >= 10
+        >= 5 * sqrt(signal:toolcast_runs_affected:variance6h)
+        >= 0.5 * signal:toolcast_runs_affected:variance6h
+      for: 15m
+      labels:
+        severity: warning
+      annotations:
+        summary: '{{ $labels.service_name }} ({{ $labels.gen_ai_request_model }}): more runs have {{ $labels.signal }} than
+          in the past week'
+        description: '{{ printf "%.0f" $value }} more runs in 6 hours than their lengths explain.'
+        runbook: docs/runbooks.md#toolcastfleetdrift
+  - name: toolcast-pipeline-alerts
+    interval: 1m
+    rules:
+    - alert: ToolcastDataRefused
+      expr: |
+        sum by (telemetry, reason) (increase(toolcast_pipeline_refused_total[10m])) >= 5
+      for: 15m
+      labels:
+        severity: warning
+      annotations:
+        summary: 'toolcast keeps refusing {{ $labels.telemetry }}: {{ $labels.reason }}'
+        runbook: docs/runbooks.md#toolcastdatarefused
+    - alert: ToolcastDataDropped
+      expr: |
+        sum by (exporter, telemetry, reason) (
+          increase(toolcast_pipeline_dropped_total{reason!="unsupported", exporter!=""}[15m])
+        ) > 0
+      labels:
+        severity: critical
+      annotations:
+        summary: 'toolcast dropped {{ $labels.telemetry }} for {{ $labels.exporter }}: {{ $labels.reason }}'
+        runbook: docs/runbooks.md#toolcastdatadropped
+    - alert: ToolcastAbsent
+      expr: |
+        absent(toolcast_pipeline_build_info)
+        or max by (job, instance) (up == 0 and on (job, instance) last_over_time(toolcast_pipeline_build_info[1d]))
+      for: 10m
+      labels:
+        severity: critical
+      annotations:
+        summary: No metrics from toolcast{{ with $labels.instance }} at {{ . }}{{ end }}
+        runbook: docs/runbooks.md#toolcastabsent
+  - name: toolcast-rates
+    interval: 1m
+    rules:
+    - record: tool_verdict:toolcast_calls:increase1h
+      expr: |
+        sum by (
+          service_name, deployment_environment_name, gen_ai_request_model, gen_ai_tool_name,
+          outcome, category, schema, basis, attempt
+        ) (increase(toolcast_calls_total[1h]))
+    - record: tool:toolcast_parameter_drift:increase1h
+      expr: |
+        sum by (service_name, deployment_environment_name, gen_ai_request_model, gen_ai_tool_name) (
+          increase(toolcast_parameter_drift_total[1h])
+        )
+    - record: tool:toolcast_recoveries:increase1h
+      expr: |
+        sum by (service_name, deployment_environment_name, gen_ai_request_model, gen_ai_tool_name) (
+          increase(toolcast_recovery_attempts_count[1h])
+        )
+    - record: tool:toolcast_recovery_attempts:increase1h
+      expr: |
+        sum by (service_name, deployment_environment_name, gen_ai_request_model, gen_ai_tool_name) (
+          increase(toolcast_recovery_attempts_sum[1h])
+        )
+    - record: tool:toolcast_calls:increase1h
+      expr: |
+        sum without (outcome, category, schema, basis, attempt) (
+          tool_verdict:toolcast_calls:increase1h
+        )
+    - record: tool:toolcast_checked_calls:increase1h
+      expr: |
+        sum without (outcome, category, schema, basis, attempt) (
+          tool_verdict:toolcast_calls:increase1h{basis="schema"}
+        )
+    - record: tool:toolcast_checked_first_tries:increase1h
+      expr: |
+        sum without (outcome, category, schema, basis, attempt) (
+          tool_verdict:toolcast_calls:increase1h{basis="schema", attempt="first"}
+        )
+    - record: tool:toolcast_valid_first_tries:increase1h
+      expr: |
+        sum without (outcome, category, schema, basis, attempt) (
+          tool_verdict:toolcast_calls:increase1h{basis="schema", attempt="first", schema="valid"}
+        )
+    - record: tool:toolcast_rejected_first_tries:increase1h
+      expr: |
+        sum without (outcome, category, schema, basis, attempt) (
+          tool_verdict:toolcast_calls:increase1h{attempt="first", outcome="schema_violation"}
+        )
+    - record: tool:toolcast_executions:increase1h
+      expr: |
+        sum without (outcome, category, schema, basis, attempt) (
+          tool_verdict:toolcast_calls:increase1h{schema!="invalid", outcome=~"success|execution_failure"}
+        )
+    - record: tool:toolcast_failed_executions:increase1h
+      expr: |
+        sum without (outcome, category, schema, basis, attempt) (
+          tool_verdict:toolcast_calls:increase1h{schema!="invalid", outcome="execution_failure"}
+        )
+    - record: tool:toolcast_initial_schema_correctness:ratio1h
+      expr: |
+        (tool:toolcast_valid_first_tries:increase1h or 0 * tool:toolcast_checked_first_tries:increase1h)
+        / (tool:toolcast_checked_first_tries:increase1h > 0)
+    - record: model:toolcast_initial_schema_correctness:ratio1h
+      expr: |
+        sum without (gen_ai_tool_name) (
+          tool:toolcast_valid_first_tries:increase1h or 0 * tool:toolcast_checked_first_tries:increase1h
+        )
+        / (sum without (gen_ai_tool_name) (tool:toolcast_checked_first_tries:increase1h) > 0)
+    - record: tool:toolcast_coverage:ratio1h
+      expr: |
+        (tool:toolcast_checked_calls:increase1h or 0 * tool:toolcast_calls:increase1h)
+        / (tool:toolcast_calls:increase1h > 0)
+    - record: model:toolcast_coverage:ratio1h
+      expr: |
+        sum without (gen_ai_tool_name) (
+          tool:toolcast_checked_calls:increase1h or 0 * tool:toolcast_calls:increase1h
+        )
+        / (sum without (gen_ai_tool_name) (tool:toolcast_calls:increase1h) > 0)
+    - record: tool:toolcast_logical_error:ratio1h
+      expr: |
+        (tool:toolcast_failed_executions:increase1h or 0 * tool:toolcast_executions:increase1h)
+        / (tool:toolcast_executions:increase1h > 0)
+    - record: model:toolcast_logical_error:ratio1h
+      expr: |
+        sum without (gen_ai_tool_name) (
+          tool:toolcast_failed_executions:increase1h or 0 * tool:toolcast_executions:increase1h
+        )
+        / (sum without (gen_ai_tool_name) (tool:toolcast_executions:increase1h) > 0)
+    - record: tool:toolcast_parameter_drift:ratio1h
+      expr: |
+        (tool:toolcast_parameter_drift:increase1h or 0 * tool:toolcast_checked_calls:increase1h)
+        / (tool:toolcast_checked_calls:increase1h > 0)
+    - record: model:toolcast_parameter_drift:ratio1h
+      expr: |
+        sum without (gen_ai_tool_name) (
+          tool:toolcast_parameter_drift:increase1h or 0 * tool:toolcast_checked_calls:increase1h
+        )
+        / (sum without (gen_ai_tool_name) (tool:toolcast_checked_calls:increase1h) > 0)
+    - record: tool:toolcast_recovery:ratio1h
+      expr: |
+        clamp_max(
+          (tool:toolcast_recoveries:increase1h or 0 * tool:toolcast_rejected_first_tries:increase1h)
+          / (tool:toolcast_rejected_first_tries:increase1h > 0),
+          1
+        )
+    - record: model:toolcast_recovery:ratio1h
+      expr: |
+        clamp_max(
+          sum without (gen_ai_tool_name) (
+            tool:toolcast_recoveries:increase1h or 0 * tool:toolcast_rejected_first_tries:increase1h
+          )
+          / (sum without (gen_ai_tool_name) (tool:toolcast_rejected_first_tries:increase1h) > 0),
+          1
+        )
+    - record: tool:toolcast_attempts_to_recovery:mean1h
+      expr: |
+        tool:toolcast_recovery_attempts:increase1h
+        / (tool:toolcast_recoveries:increase1h > 0)
+    - record: model:toolcast_attempts_to_recovery:mean1h
+      expr: |
+        sum without (gen_ai_tool_name) (
+          tool:toolcast_recovery_attempts:increase1h
+        )
+        / (sum without (gen_ai_tool_name) (tool:toolcast_recoveries:increase1h) > 0)
+    - record: band_conforms:toolcast_first_tries_by_step:increase1h
+      expr: |
+        sum by (service_name, deployment_environment_name, gen_ai_request_model, band, conforms) (
+          increase(toolcast_first_tries_by_step_total[1h])
+        )
+    - record: band:toolcast_decay_by_step:ratio1h
+      expr: |
+        sum without (conforms) (
+          band_conforms:toolcast_first_tries_by_step:increase1h{conforms="false"}
+          or 0 * band_conforms:toolcast_first_tries_by_step:increase1h
+        )
+        / (sum without (conforms) (band_conforms:toolcast_first_tries_by_step:increase1h) > 0)
+    - record: band_conforms:toolcast_first_tries_by_context:increase1h
+      expr: |
+        sum by (service_name, deployment_environment_name, gen_ai_request_model, band, conforms) (
+          increase(toolcast_first_tries_by_context_total[1h])
+        )
+    - record: band:toolcast_decay_by_context:ratio1h
+      expr: |
+        sum without (conforms) (
+          band_conforms:toolcast_first_tries_by_context:increase1h{conforms="false"}
+          or 0 * band_conforms:toolcast_first_tries_by_context:increase1h
+        )
+        / (sum without (conforms) (band_conforms:toolcast_first_tries_by_context:increase1h) > 0)

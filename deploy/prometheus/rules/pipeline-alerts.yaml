@@ -1,0 +1,40 @@
+# Alerts on toolcast itself.
+groups:
+  - name: toolcast-pipeline-alerts
+    interval: 1m
+    rules:
+      # Senders retry most refusals, so a burst that ends within 5 minutes stays silent.
+      - alert: ToolcastDataRefused
+        expr: |
+          sum by (telemetry, reason) (increase(toolcast_pipeline_refused_total[10m])) >= 5
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: 'toolcast keeps refusing {{ $labels.telemetry }}: {{ $labels.reason }}'
+          runbook: docs/runbooks.md#toolcastdatarefused
+
+      # `unsupported` is a backend that takes only traces turning down logs or metrics, and a drop with
+      # no exporter is a signal that the config sends nowhere.
+      - alert: ToolcastDataDropped
+        expr: |
+          sum by (exporter, telemetry, reason) (
+            increase(toolcast_pipeline_dropped_total{reason!="unsupported", exporter!=""}[15m])
+          ) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: 'toolcast dropped {{ $labels.telemetry }} for {{ $labels.exporter }}: {{ $labels.reason }}'
+          runbook: docs/runbooks.md#toolcastdatadropped
+
+      # No toolcast at all, or a scrape target that was one and no longer answers.
+      - alert: ToolcastAbsent
+        expr: |
+          absent(toolcast_pipeline_build_info)
+          or max by (job, instance) (up == 0 and on (job, instance) last_over_time(toolcast_pipeline_build_info[1d]))
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: 'No metrics from toolcast{{ with $labels.instance }} at {{ . }}{{ end }}'
+          runbook: docs/runbooks.md#toolcastabsent
