@@ -26,4 +26,5 @@ pub use cli::run;
 pub mod internals {
     pub use crate::drift::simulation;
     pub use crate::metrics::catalogue;
+    pub use crate::otlp::{Telemetry, json, wire};
 }
