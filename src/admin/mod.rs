@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::{
     Json, Router,
     extract::{Query, State},
-    response::{IntoResponse, Response},
+    response::{Html, IntoResponse, Response},
     routing::{get, post},
 };
 use http::{HeaderMap, StatusCode, header};
@@ -17,12 +17,20 @@ use crate::pipeline::outlets::Outlets;
 
 /// Routes that only read: `/`, `/metrics`.
 pub fn views(outlets: Arc<Outlets>) -> Router {
-    Router::new().route("/metrics", get(metrics)).with_state(outlets)
+    Router::new().route("/", get(status_page)).route("/metrics", get(metrics)).with_state(outlets)
 }
 
 /// Routes that change state: `POST /baseline/accept?service=&model=`. The server guards them.
 pub fn actions(outlets: Arc<Outlets>) -> Router {
     Router::new().route("/baseline/accept", post(accept_baseline)).with_state(outlets)
+}
+
+async fn status_page(State(outlets): State<Arc<Outlets>>) -> Response {
+    aside(move || match outlets.status_page() {
+        Ok(page) => ([(header::CACHE_CONTROL, "no-store")], Html(page)).into_response(),
+        Err(error) => failure(&error),
+    })
+    .await
 }
 
 async fn metrics(State(outlets): State<Arc<Outlets>>, headers: HeaderMap) -> Response {
@@ -44,9 +52,13 @@ struct Streams {
 async fn accept_baseline(State(outlets): State<Arc<Outlets>>, Query(streams): Query<Streams>) -> Response {
     aside(move || match outlets.accept_baseline(streams.service.as_deref(), streams.model.as_deref()) {
         Ok(accepted) => Json(json!({"accepted": accepted})).into_response(),
-        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}\n")).into_response(),
+        Err(error) => failure(&error),
     })
     .await
+}
+
+fn failure(error: &anyhow::Error) -> Response {
+    (StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}\n")).into_response()
 }
 
 /// Works off the threads that carry telemetry.

@@ -153,6 +153,17 @@ impl Call {
         self.schema != SchemaVerdict::Invalid && self.undeclared.is_empty()
     }
 
+    /// Whether the tool was seen to run, to whatever end.
+    pub fn has_run(&self) -> bool {
+        matches!(self.outcome, Outcome::Success | Outcome::ExecutionFailure)
+    }
+
+    /// Whether it failed, broke its schema, invented a parameter or has a finding.
+    pub fn is_bad(&self) -> bool {
+        let failed = matches!(self.outcome, Outcome::SchemaViolation | Outcome::ExecutionFailure);
+        failed || !self.conforms() || !self.findings.is_empty()
+    }
+
     /// The tool that this call is counted under.
     pub fn tool_label(&self) -> Name {
         let unknown = self.violations.iter().any(|violation| violation.kind == ViolationKind::UnknownTool);

@@ -1,12 +1,40 @@
-use std::process::ExitCode;
+use std::{io::Write, process::ExitCode};
 
 use crate::config::Config;
+use crate::input::Inputs;
+use crate::report::{Report, Tally};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    inputs: Inputs,
+    /// `html` is one file that needs nothing else
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Html,
+}
 
 impl Args {
-    pub fn run(self, _config: Config) -> anyhow::Result<ExitCode> {
-        anyhow::bail!("this command is not built yet")
+    pub fn run(self, config: Config) -> anyhow::Result<ExitCode> {
+        // No request waits for an answer here, so that share of the memory is free.
+        let mut tally = Tally::new(config.limits.in_flight_bytes());
+        self.inputs.each_call(&config, &mut |call| {
+            tally.add(&call);
+            Ok(())
+        })?;
+        let report = Report::of(&tally);
+        let rendered = match self.format {
+            Format::Text => report.text(&[]),
+            Format::Json => serde_json::to_string_pretty(&report)? + "\n",
+            Format::Html => report.html(None)?,
+        };
+        std::io::stdout().write_all(rendered.as_bytes())?;
+        Ok(ExitCode::SUCCESS)
     }
 }

@@ -10,7 +10,7 @@ use super::catalogue::Metric;
 use super::labels::{ExtraLabel, Source, without_indices};
 use super::registry::Registry;
 use super::series::{Exemplar, Moment};
-use crate::call::{Basis, Call, Finding, Name, Origin, Outcome, RunPart, Signal, ViolationKind};
+use crate::call::{Basis, Call, Finding, Name, Origin, RunPart, Signal, ViolationKind};
 
 pub struct Counting<'a> {
     pub registry: &'a mut Registry,
@@ -23,7 +23,7 @@ impl Counting<'_> {
         let Call { service, environment, model, version, prompt, agent, provider, resource, .. } = call;
         self.select([service, environment, model], [version, prompt, agent, provider], resource);
         let (tool, outcome) = (call.tool_label(), call.outcome.into());
-        let exemplar = is_bad(call).then(|| Exemplar::new(&call.trace_id, &call.span_id, self.now)).flatten();
+        let exemplar = call.is_bad().then(|| Exemplar::new(&call.trace_id, &call.span_id, self.now)).flatten();
 
         let category = call.category.map_or("none", Into::into);
         let attempt = if call.is_first_try() { "first" } else { "retry" };
@@ -96,12 +96,6 @@ impl Counting<'_> {
             reading.exemplar = exemplar.or(reading.exemplar);
         });
     }
-}
-
-/// Whether a call failed, broke its schema, invented a parameter or has a finding.
-pub fn is_bad(call: &Call) -> bool {
-    let failed = matches!(call.outcome, Outcome::SchemaViolation | Outcome::ExecutionFailure);
-    failed || !call.conforms() || !call.findings.is_empty()
 }
 
 /// The values of the labels `finding` and `rule`.

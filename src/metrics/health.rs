@@ -18,6 +18,14 @@ pub struct Health {
     series: Mutex<HashMap<(Metric, String), Series>>,
 }
 
+/// The totals that the status page shows.
+pub struct Flow {
+    pub received: u64,
+    pub refused: u64,
+    pub dropped: u64,
+    pub open_runs: u64,
+}
+
 impl Default for Health {
     fn default() -> Self {
         let health = Self { series: Mutex::default() };
@@ -66,6 +74,17 @@ impl Health {
     /// A fault of toolcast's own that cost no telemetry: `panic`, `reload`, `ledger`, `state`.
     pub fn internal_error(&self, reason: &'static str) {
         self.add(Metric::PipelineErrors, &[reason], 1);
+    }
+
+    pub fn flow(&self) -> Flow {
+        let series = self.series.lock();
+        let total = |wanted| series.iter().filter(|(key, _)| key.0 == wanted).map(|(_, it)| it.reading.value).sum();
+        Flow {
+            received: total(Metric::PipelineReceived),
+            refused: total(Metric::PipelineRefused),
+            dropped: total(Metric::PipelineDropped),
+            open_runs: total(Metric::PipelineOpenRuns),
+        }
     }
 
     pub(super) fn samples(&self, now: Moment, zero_for: Duration) -> Vec<Sample> {

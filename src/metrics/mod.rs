@@ -13,7 +13,6 @@ mod registry;
 mod series;
 
 pub use band::{Bands, CONTEXT_BANDS, STEP_BANDS};
-pub use counting::is_bad;
 pub use exposition::Format;
 pub use labels::{OTHER, check_labels, cut, without_indices};
 pub use series::Moment;

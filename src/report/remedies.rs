@@ -1,0 +1,103 @@
+//! For each stack, the setting that supplies what its telemetry lacks.
+
+use super::gaps::Piece;
+use crate::call::Stack;
+
+pub fn stack_name(stack: Option<Stack>) -> &'static str {
+    let Some(stack) = stack else { return "stack unknown" };
+    match stack {
+        Stack::PydanticAi => "Pydantic AI",
+        Stack::Strands => "Strands",
+        Stack::AgentFramework => "Microsoft Agent Framework",
+        Stack::GoogleAdk => "Google ADK",
+        Stack::Mastra => "Mastra",
+        Stack::Genkit => "Genkit",
+        Stack::VercelAi => "Vercel AI SDK",
+        Stack::Openinference => "OpenInference",
+        Stack::Openllmetry => "OpenLLMetry",
+        Stack::Mcp => "MCP",
+        Stack::ClaudeCode => "Claude Code",
+        Stack::Codex => "Codex",
+        Stack::GeminiCli => "Gemini CLI",
+        Stack::Mapped => "mapped spans",
+        Stack::GenAi => "OpenTelemetry GenAI",
+    }
+}
+
+pub fn remedy(stack: Option<Stack>, missing: Piece) -> &'static str {
+    let stack = stack.unwrap_or(Stack::GenAi);
+    match (missing, stack) {
+        (Piece::Schemas, _) => for_schemas(stack),
+        (Piece::Results, Stack::ClaudeCode | Stack::GeminiCli) => {
+            "Its tool events hold no result, and no setting adds one. The failures that it flags are counted."
+        }
+        (Piece::Arguments | Piece::Results, _) => for_content(stack),
+        (Piece::WholeArguments, Stack::ClaudeCode) => "It cuts long values, and no setting changes that.",
+        (Piece::WholeArguments, _) => {
+            "Raise `OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT` and `OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT` in the agent, \
+             or the model's limit on output tokens."
+        }
+        (Piece::UsableSchemas, _) => "Make it a valid JSON Schema in which every `$ref` is local.",
+        (Piece::SmallerCalls, _) => "Make the schema smaller or less deeply nested, or pass large values by reference.",
+    }
+}
+
+fn for_schemas(stack: Stack) -> &'static str {
+    match stack {
+        Stack::Strands => {
+            "Set `OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental,gen_ai_tool_definitions`, \
+             or give toolcast the tool list with `--schemas`."
+        }
+        Stack::AgentFramework => {
+            "Call `enable_instrumentation(enable_sensitive_data=True)`, or give toolcast the tool list with `--schemas`."
+        }
+        Stack::GoogleAdk => {
+            "Set `OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_AND_EVENT`, \
+             or give toolcast the tool list with `--schemas`."
+        }
+        Stack::VercelAi => "Leave `recordInputs` on, or give toolcast the tool list with `--schemas`.",
+        Stack::Openinference => {
+            "Give toolcast the tool list with `--schemas`: OpenAI Agents records none over chat completions, \
+             and `OPENINFERENCE_HIDE_INPUTS` hides it elsewhere."
+        }
+        Stack::Openllmetry => {
+            "Give toolcast the tool list with `--schemas`: OpenAI Agents records none, \
+             and `TRACELOOP_TRACE_CONTENT=false` hides it elsewhere."
+        }
+        Stack::Mcp => "Its spans hold no schemas. Give toolcast the server's `tools/list` result with `--schemas`.",
+        Stack::Mastra | Stack::ClaudeCode | Stack::Codex | Stack::GeminiCli | Stack::Mapped => {
+            "It records no schemas. Give toolcast the tool list with `--schemas`."
+        }
+        Stack::PydanticAi | Stack::Genkit | Stack::GenAi => {
+            "Record each tool's parameters in `gen_ai.tool.definitions`, or give toolcast the tool list with `--schemas`."
+        }
+    }
+}
+
+fn for_content(stack: Stack) -> &'static str {
+    match stack {
+        Stack::PydanticAi => "Use `InstrumentationSettings(include_content=True)`.",
+        Stack::AgentFramework => "Call `enable_instrumentation(enable_sensitive_data=True)`.",
+        Stack::GoogleAdk => "Set `OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_AND_EVENT`.",
+        Stack::VercelAi => "Leave `recordInputs` and `recordOutputs` on in the telemetry settings.",
+        Stack::Openinference => {
+            "Unset `OPENINFERENCE_HIDE_INPUTS` and `OPENINFERENCE_HIDE_OUTPUTS`. \
+             For long runs, raise `OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT`."
+        }
+        Stack::Openllmetry => "Set `TRACELOOP_TRACE_CONTENT=true`.",
+        Stack::Mcp => {
+            "Its spans hold no content. Instrument the model's client too, \
+             with `OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true`."
+        }
+        Stack::ClaudeCode => "Set `OTEL_LOG_TOOL_DETAILS=1`.",
+        Stack::GeminiCli => "Leave `logPrompts` on in its telemetry settings.",
+        Stack::Mapped => "Name the attributes for `arguments` and `result` under `mappings` in toolcast's config.",
+        Stack::Strands | Stack::Mastra | Stack::Genkit | Stack::Codex => {
+            "It records content by default, so look for a filter or a redacting processor on the way to toolcast."
+        }
+        Stack::GenAi => {
+            "Set `OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true`, \
+             or record `gen_ai.tool.call.arguments` and `gen_ai.tool.call.result`."
+        }
+    }
+}

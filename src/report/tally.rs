@@ -1,0 +1,246 @@
+//! Counts calls by model and tool, in bounded memory.
+
+use foldhash::HashMap;
+use jiff::Timestamp;
+use serde::Serialize;
+use smallvec::SmallVec;
+
+use super::counts::{Counts, Share};
+use super::frequent::{Frequent, SLOTS};
+use super::gaps::Gaps;
+use super::recent::Recent;
+use super::{Message, Parameter, Ran};
+use crate::call::{Basis, Call, Finding, Name, ViolationKind};
+use crate::metrics::{CONTEXT_BANDS, OTHER, STEP_BANDS, cut, without_indices};
+
+/// The most that a row takes: three full lists, each entry with a name and a message.
+const ROW_BYTES: usize = 1024 + 3 * SLOTS * 256;
+const MAX_MESSAGE_BYTES: usize = 256;
+const OTHER_NAME: Name = Name::new_static(OTHER);
+const OTHER_STREAM: Stream = Stream { service: OTHER_NAME, environment: OTHER_NAME, model: OTHER_NAME };
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Stream {
+    pub service: Name,
+    pub environment: Name,
+    pub model: Name,
+}
+
+pub struct Tally {
+    pub(super) models: HashMap<Stream, ModelTally>,
+    pub(super) period: Option<(Timestamp, Timestamp)>,
+    pub(super) gaps: Gaps,
+    pub(super) recent: Recent,
+    max_rows: usize,
+    /// One for each model, and one for each of its tools.
+    rows: usize,
+}
+
+#[derive(Default)]
+pub(super) struct ModelTally {
+    pub tools: HashMap<Name, ToolTally>,
+    /// The faulty among the first tries.
+    pub by_step: [Share; STEP_BANDS.0.len()],
+    pub by_context: [Share; CONTEXT_BANDS.0.len()],
+}
+
+#[derive(Default)]
+pub(super) struct ToolTally {
+    pub counts: Counts,
+    /// Of first tries only, since a stuck agent repeats itself.
+    pub violations: Frequent<Breach, Message>,
+    pub undeclared: Frequent<Parameter, Ran>,
+    pub findings: Frequent<Finding>,
+    used_lately: bool,
+}
+
+/// One way to break a schema.
+#[derive(Clone, PartialEq, Serialize)]
+pub(super) struct Breach {
+    pub kind: ViolationKind,
+    pub path: Name,
+    /// The name that the model used for an unknown tool.
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub name: Name,
+}
+
+impl Tally {
+    /// Past `max_bytes`, new models and tools are counted as `_other`.
+    pub fn new(max_bytes: usize) -> Self {
+        let max_rows = max_bytes / ROW_BYTES;
+        let gaps = Gaps::new(max_rows / 2);
+        Self { models: HashMap::default(), period: None, gaps, recent: Recent::default(), max_rows, rows: 0 }
+    }
+
+    pub fn add(&mut self, call: &Call) {
+        let (from, to) = self.period.unwrap_or((call.time, call.time));
+        self.period = Some((from.min(call.time), to.max(call.time)));
+        self.gaps.add(call);
+        self.recent.add(call);
+
+        let [service, environment, model] = [&call.service, &call.environment, &call.model].map(short);
+        let (rows, max_rows) = (&mut self.rows, self.max_rows);
+        let model = row(&mut self.models, Stream { service, environment, model }, OTHER_STREAM, rows, max_rows);
+        if call.is_first_try() && call.basis() == Basis::Schema {
+            model.add_first_try(call);
+        }
+        row(&mut model.tools, short(&call.tool_label()), OTHER_NAME, rows, max_rows).add(call);
+        if call.is_recovery() {
+            row(&mut model.tools, short(&call.recovery_label()), OTHER_NAME, rows, max_rows).counts.add_recovery(call);
+        }
+    }
+
+    /// If there is no room left, folds what has had no call since the last time into `_other`.
+    pub fn make_room(&mut self) {
+        if self.rows >= self.max_rows {
+            let idle = self.models.extract_if(|_, model| model.tools.values().all(|tool| !tool.used_lately));
+            if let Some(folded) = idle.map(|(_, model)| model).reduce(|mut all, model| {
+                all.absorb(&model);
+                all
+            }) {
+                self.models.entry(OTHER_STREAM).or_default().absorb(&folded);
+            }
+            self.models.values_mut().for_each(ModelTally::fold_idle_tools);
+            self.rows = self.models.values().map(|model| 1 + model.tools.len()).sum();
+        }
+        self.models.values_mut().flat_map(|model| model.tools.values_mut()).for_each(|tool| tool.used_lately = false);
+    }
+
+    /// What the telemetry lacks and how to supply it, each only once.
+    pub fn new_hints(&mut self) -> Vec<String> {
+        self.gaps.newly_large().iter().map(ToString::to_string).collect()
+    }
+}
+
+/// The row for `key`, or that for `other` if it is new and there is no room.
+fn row<'a, K: Eq + std::hash::Hash, V: Default>(
+    table: &'a mut HashMap<K, V>,
+    key: K,
+    other: K,
+    rows: &mut usize,
+    max_rows: usize,
+) -> &'a mut V {
+    let key = if *rows < max_rows || table.contains_key(&key) { key } else { other };
+    table.entry(key).or_insert_with(|| {
+        *rows += 1;
+        V::default()
+    })
+}
+
+/// Cut as a label would be.
+pub(super) fn short(name: &Name) -> Name {
+    if cut(name).len() == name.len() { name.clone() } else { Name::new(cut(name)) }
+}
+
+pub(super) fn short_message(message: &str) -> Name {
+    Name::new(&message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)])
+}
+
+fn pointer(path: &str) -> Name {
+    Name::new(cut(&without_indices(path)))
+}
+
+/// So that a mistake in every element of an array counts once. Past a list's length, the rest would only churn it.
+fn distinct<T: PartialEq, N>(items: impl Iterator<Item = (T, N)>) -> SmallVec<[(T, N); 2]> {
+    let mut kept = SmallVec::<[(T, N); 2]>::new();
+    for item in items {
+        if kept.len() < SLOTS && kept.iter().all(|known| known.0 != item.0) {
+            kept.push(item);
+        }
+    }
+    kept
+}
+
+impl ModelTally {
+    pub fn counts(&self) -> Counts {
+        self.tools.values().map(|tool| tool.counts).sum()
+    }
+
+    fn add_first_try(&mut self, call: &Call) {
+        if call.step > 0 {
+            self.by_step[STEP_BANDS.index(call.step.into())].add_one(!call.conforms());
+        }
+        if let Some(tokens) = call.input_tokens {
+            self.by_context[CONTEXT_BANDS.index(tokens)].add_one(!call.conforms());
+        }
+    }
+
+    fn absorb(&mut self, other: &Self) {
+        self.add_to_other(other.counts());
+        let own = self.by_step.iter_mut().chain(&mut self.by_context);
+        own.zip(other.by_step.iter().chain(&other.by_context)).for_each(|(own, &added)| *own = *own + added);
+    }
+
+    fn fold_idle_tools(&mut self) {
+        let idle = self.tools.extract_if(|_, tool| !tool.used_lately).map(|(_, tool)| tool.counts);
+        if let Some(counts) = idle.reduce(|all, counts| all + counts) {
+            self.add_to_other(counts);
+        }
+        self.tools.shrink_to_fit();
+    }
+
+    fn add_to_other(&mut self, counts: Counts) {
+        let other = self.tools.entry(OTHER_NAME).or_default();
+        other.counts = other.counts + counts;
+    }
+}
+
+impl ToolTally {
+    fn add(&mut self, call: &Call) {
+        self.used_lately = true;
+        self.counts.add_call(call);
+        let breaches = call.violations.iter().filter(|_| call.is_first_try()).map(|violation| {
+            let name = if violation.kind == ViolationKind::UnknownTool { short(&call.tool) } else { Name::default() };
+            (Breach { kind: violation.kind, path: pointer(&violation.path), name }, &violation.message)
+        });
+        for (breach, message) in distinct(breaches) {
+            self.violations.add(breach, || Message { message: short_message(message) });
+        }
+        for (path, ()) in distinct(call.undeclared.iter().map(|path| (pointer(path), ()))) {
+            self.undeclared.add(Parameter { path }, Ran::default).ran += u64::from(call.has_run());
+        }
+        let findings = call.findings.iter().map(|finding| match finding {
+            Finding::Rule { name } => Finding::Rule { name: short(name) },
+            Finding::Ungrounded { path } => Finding::Ungrounded { path: pointer(path) },
+            Finding::Loop => Finding::Loop,
+        });
+        for (finding, ()) in distinct(findings.map(|finding| (finding, ()))) {
+            self.findings.add(finding, || ());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::Report;
+
+    fn call(model: &str, tool: &str) -> Call {
+        let record = serde_json::json!({"v": 1, "time": "2026-03-01T10:00:00Z", "service": "ops", "model": model,
+            "tool": tool, "step": 1, "schema": "valid", "outcome": "success"});
+        serde_json::from_value(record).unwrap()
+    }
+
+    fn has_row(tally: &Tally, model: &str, tool: &str) -> bool {
+        tally.models.iter().any(|(stream, row)| stream.model == model && row.tools.contains_key(tool))
+    }
+
+    #[test]
+    fn a_flood_of_names_keeps_the_totals_and_gives_its_room_back() {
+        let mut tally = Tally::new(20 * ROW_BYTES);
+        tally.add(&call("m", "busy"));
+        (0..500).for_each(|n| tally.add(&call("m", &format!("tool{n}"))));
+        (0..500).for_each(|n| tally.add(&call(&format!("model{n}"), "tool")));
+        tally.add(&call("new", "new"));
+        assert!(tally.rows <= 23 && !has_row(&tally, "new", "new"));
+
+        tally.make_room();
+        tally.add(&call("m", "busy"));
+        tally.make_room();
+        tally.add(&call("new", "new"));
+        assert!(has_row(&tally, "new", "new") && has_row(&tally, "m", "busy") && !has_row(&tally, "m", "tool0"));
+        let report = Report::of(&tally);
+        assert_eq!(report.calls(), 1004);
+        assert_eq!(report.models.iter().map(|model| model.decay_by_step[0].faulty.of).sum::<u64>(), 1004);
+    }
+}
