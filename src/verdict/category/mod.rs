@@ -109,7 +109,7 @@ impl<'a> Tables<'a> {
         let causes = contents.map(|contents| Cause::find(&contents, exit_code.is_some()));
         let evidence = match sign {
             Sign::Certain(evidence) => evidence,
-            _ if self.confirms(&causes[1]) => "error_text",
+            _ if self.confirms(&causes[1], sign) => "error_text",
             _ => return None,
         };
         let [own, built_in] = self.tables;
@@ -120,12 +120,12 @@ impl<'a> Tables<'a> {
         }
     }
 
-    fn confirms(self, cause: &Cause) -> bool {
+    fn confirms(self, cause: &Cause, sign: Sign) -> bool {
         let words = cause.ends();
-        let is_strong = |table: &Table| {
-            table.first_match(self.tool, None, cause, &words).is_some_and(|rule| !table.rule(rule).weak)
-        };
-        self.tables.iter().any(is_strong)
+        self.tables.iter().any(|table| {
+            let rule = table.first_match(self.tool, None, cause, &words);
+            rule.is_some_and(|rule| sign == Sign::Complaint || !table.rule(rule).weak)
+        })
     }
 
     /// The first rule that is not weak, from the most telling part of the error and then of the result. Failing that,

@@ -15,12 +15,14 @@ rules:
       "tool error", "tool call failed", "tool execution failed", "execution failed", "execution error", "operation failed",
       "request failed", "command failed", "api error", "http error", "network error", "rpc error", "client error",
       "server error", "[errno ", "traceback (most recent", "thread '*panicked", "npm err", "curl: (#)", "segmentation fault",
-      "http/* 4#", "http/* 5#", "http/* 40#", "http/* 50#", "http/* 400", "http/* 500", "错误", "エラー"]
+      "http/* 4#", "http/* 5#", "http/* 40#", "http/* 50#", "http/* 400", "http/* 500", "错误", "エラー",
+      "# error$", "# error:", "# * failed$", "cmake error", "refusing to ", "sorry, i couldn't", "<html><head><title>40#"]
   - id: error_summary
     last_lines: [
       "node.js v#", "npm err", "make: *** ", "make[#]: *** ", "fatal: ", "error: could not compile", "error: aborting due",
       "compilation terminated", "segmentation fault", "aborted (core dumped)", "=* # error* in *", "# error* in *s$",
-      "try '* --help'", "error: process completed"]
+      "try '* --help'", "try `* --help'", "error: process completed", "ninja: build stopped", "build failed", "[error] failed to ",
+      "execution of * aborted due to", "tar: exiting with failure", "collect2: error", "exit status #$"]
 
   # ---- A test run or build that fails, whatever exception is inside it.
   - id: tests_failed
@@ -30,9 +32,12 @@ rules:
       "failed *::", "tests: * # failed", "tests * # failed", "test suites: # failed", "test files * # failed", "# failing",
       "test result: failed", "--- fail:", "fail\t", "fail$", "# example*, # failure", "tests finished:*, # failed",
       "evaluation failed :(", "tests run:*failures: #", "failures!", "failed test", "test case did not pass",
-      "error: test failed", "not ok #"]
+      "error: test failed", "not ok #", "result: fail$", "[  failed  ]", "errors while running ctest"]
     phrases: ["^ not ok #", "^ fail #", there were|are failing|test tests|failures]
     unless: [failed to import test module, during collection, test suite failed to run, setup failed, build failed]
+  - id: text_to_replace
+    category: value_error
+    first_line: ["could not find * match", "string to replace not found", "no replacement was performed"]
   - id: redacted
     category: other_error
     phrases: [details are redacted, an error occurred while running the tool please try again $]
@@ -51,7 +56,8 @@ rules:
       unable|failed|not to|locate * credentials|authenticate, could not read username|password, unauthenticated,
       not authenticated|authed|logged|signed|subscribed, no user * logged in, must|please|to be logged|signed|authenticated,
       please|must log|sign in, please|must login|authenticate, eneedauth, noauth, wrongpass, password is required,
-      environment variable * not set|found, environment variable * required|missing, host key verification failed]
+      environment variable * not set|found, environment variable * required|missing, host key verification failed,
+      not permitted|allowed to log|login, no password supplied]
   - id: dns
     category: constraint_error
     types: [gaierror, UnknownHostException]
@@ -66,7 +72,8 @@ rules:
     phrases: [
       connection|connect refused|reset|aborted|closed|failed|error|lost|terminated|failure,
       econnrefused|econnreset|econnaborted|ehostunreach|enetunreach|eaddrinuse|eaddrnotavail,
-      not|cannot|cant|couldnt connect|reach, unable|failed to connect|reach, connection to * refused|failed, lost connection,
+      not|cannot|cant|couldnt connect|reach, unable|failed to connect|reach, connection to * refused|failed $, lost connection,
+      connection|network issue|issues|problem|problems, broken pipe, no response $, not accepting connections,
       failed to establish, no route to host, network|host|server is|was unreachable|down, network unreachable|error,
       socket hang up, remote end closed|hung, remote|server disconnected, server has gone away, empty reply from server,
       address already in use, port * already in|allocated, certificate verify|verification failed, ssl|tls certificate|handshake,
@@ -85,7 +92,7 @@ rules:
     category: constraint_error
     phrases: [
       rate limit|limited|limiting|limits, ratelimited|ratelimit|throttled|throttling, too many requests|connections|clients,
-      too many attempts|calls, slow down, quota * exceeded|exhausted|reached, exceeded|reached|over|insufficient * quota,
+      too many attempts|calls, slow down, requests too quickly|fast|frequently, quota * exceeded|exhausted|reached, exceeded|reached|over|insufficient * quota,
       resource exhausted, edquot, usage|daily|monthly|spending|request|concurrency limit * exceeded|reached, payment required,
       out of credits, insufficient credits, credit balance is too low, billing * disabled|enabled|limit, 请求过于频繁]
   - id: resources
@@ -118,11 +125,11 @@ rules:
       is|are forbidden, "403 forbidden", "^ forbidden $", server|error forbidden,
       insufficient|missing|lacks|no|without permission|permissions|privilege|privileges|rights,
       not|dont|doesnt have * permission|permissions|access|privileges, must be root|superuser|owner|admin, must be run as root,
-      requires root|admin|administrator|superuser|elevated, are you root, not in the sudoers, not accessible by,
+      requires|need|needs root|admin|administrator|superuser|elevated, are you root, not in the sudoers, not accessible by,
       policy violation, blocked|denied|rejected|prohibited|forbidden|disallowed by, violates * policy, protected branch,
       hook declined, outside * allowed|workspace|sandbox, path not in workspace, not in * allowed directories|commands|hosts,
       not in * allowlist|whitelist, command|tool|host|domain * not allowed|permitted, externally managed, dubious ownership,
-      safe mode, 权限]
+      safe mode, fetching|crawling|scraping|access * not allowed|permitted, 权限]
   - id: unavailable
     category: constraint_error
     phrases: [
@@ -137,7 +144,7 @@ rules:
     types: [NullPointerException, NullReferenceException]
     phrases: [
       none type object, cannot read|set|destructure * of undefined|null, nil pointer dereference, for nil, on a none value,
-      cannot iterate over null, not null constraint, cannot be null, "^ null value in column"]
+      cannot iterate over null, on|use an undefined value, not null constraint, cannot be null, "^ null value in column"]
   - id: unknown_tool
     category: name_error
     types: [ModelBehaviorError]
@@ -149,15 +156,17 @@ rules:
       "tool|function|method|endpoint|route|procedure ? is|was not found|registered|available|defined",
       "tool|function|method|endpoint|route|procedure @ does|doesnt not|exist", not a valid tool|function|command|action,
       not|cannot|couldnt find tool|function|method, unimplemented, "^ cannot get|post|put|delete|patch @ $"]
+    unless: [payment|shipping|delivery|contact method]
   - id: unknown_command
     category: name_error
     phrases: [
       command|executable|program|script|subcommand not found, "command|executable|program|script @ not found",
       "# : ? : not found $", "^ sh|dash|ash|@ : ? : not found $",
       unknown|unrecognized|unrecognised|invalid subcommand|verb, "unknown|unrecognized|unrecognised|invalid command @|:|$",
-      no such command|subcommand, is not a * command,
+      no such command|subcommand, is not a * command, "invalid|undefined command name|:", unknown|unrecognized * command @|or,
+      unknown|unrecognized target|task|goal|script, "object|command|subcommand @ is unknown", executable doesnt|does exist|not,
       not recognized as an|the internal|name, missing script, no rule to make target, no makefile found, task * not found in,
-      not in * path $, not found in * path $, not in your path, is not installed, bad interpreter,
+      not in * path $, not found in path $, not in your path, is not installed $|please|on|or, bad interpreter,
       argument command|subcommand|operation|cmd invalid choice, doesnt have a resource type]
   - id: unknown_file
     category: name_error
@@ -169,7 +178,7 @@ rules:
       cannot|not|cant|couldnt find|locate the|file|path file|path|directory|specified|@,
       not a directory, directory nonexistent, cant cd to, not a git repository, did not match any file|files,
       not appear to be a git repository, "package not found at @", not found in archive, unable to open database file,
-      cannot find or open, cant|cannot|couldnt open file|@ $, 文件不存在]
+      unable to access jarfile, not found at @, cannot find or open, cant|cannot|couldnt open file|@ $, 文件不存在]
   - id: unknown_module
     category: name_error
     types: [ImportError, ModuleNotFoundError, ClassNotFoundException, NoClassDefFoundError, LoadError]
@@ -183,12 +192,15 @@ rules:
     phrases: [
       has no attribute, is not defined, never defined, is not a function|constructor, undeclared, not declared in,
       undefined reference|symbol|variable|method|function|name|local, unbound variable, parameter not set,
-      cannot find symbol|name|value|function|type|macro, no method|member|field named, "^ @ : undefined :"]
+      cannot find symbol|name|value|function|type|macro, no method|member|field named, "^ @ : undefined :",
+      undefined subroutine|identifier|constant|macro|label, no such variable|symbol|attribute|class|member|namespace,
+      locate object method, requires explicit package, no symbol @|table, class not found, unknown variable|symbol|class|attribute,
+      unrecognized|unknown configuration parameter|key|option]
   - id: unknown_table
     category: name_error
     phrases: [
       no such table|column|index|view|database|collection|schema, unknown column|table|database|identifier,
-      "table|relation|column|view|database|schema|sheet|worksheet ? does|doesnt|not not|exist|found",
+      "table|relation|column|view|database|schema|sheet|worksheet|type|sequence|index ? does|doesnt|not not|exist|found",
       "column|function * does not exist", no column named, invalid column|object|table name, undefined table|column,
       cannot query field, none of * are in the columns, column|table not found]
 
@@ -204,13 +216,13 @@ rules:
     category: other_error
     types: [SyntaxError, IndentationError, TabError]
     phrases: [
-      syntax error|errors, invalid syntax, error in your sql syntax, "^ @ : error|fatal", "error ts|cs|e #", compile error|errors,
+      syntax error|errors, invalid syntax, error in your sql syntax, "^ @ : error|fatal", "error ts|cs|e #", assembler messages, compile error|errors,
       could not compile, compilation failed|error|failure, missing separator, unterminated, unexpected eof|token|indent,
       unexpected end of file, near end of file, bad substitution, unrecognized token, incomplete input]
-    unless: ["error e 401|403|404|409"]
+    unless: ["error e 401|403|404|409", "^ usage :", unknown compiler option, argument for @ option]
   - id: crash
     category: other_error
-    types: [AssertionError, RecursionError, StackOverflowError]
+    types: [AssertionError, RecursionError, StackOverflowError, IllegalStateException]
     phrases: [
       segmentation fault, core dumped, sigsegv|sigabrt, assertion * failed, stack overflow, maximum call stack|recursion,
       merge conflict, automatic merge failed]
@@ -227,13 +239,19 @@ rules:
       mandatory input parameters, requires an|a|one|at|exactly argument|value|least|parameter|operand|#, expected one argument,
       option * requires|needs, must give|provide|specify|supply|pass, must be provided|specified|given|supplied,
       not enough|few arguments|args|parameters, no url|input|pattern|command|file|files|arguments * specified|given|provided,
-      no input files, nothing specified, was|were not provided]
+      no input files, nothing specified, was|were not provided,
+      no action|operation|mode|target|destination|program|name * specified|given, must be called with,
+      takes one|two|three parameter|parameters|argument|arguments]
+  - id: unknown_kind
+    category: value_error
+    phrases: [unknown|unsupported|invalid key|field type|format|size|length, "argument|value for @ * must be :"]
   - id: unexpected_argument
     category: type_error
     phrases: [
       unknown|unrecognized|unrecognised|unexpected|illegal|bad|unsupported|extra|extraneous|undeclared
         option|options|flag|switch|argument|arguments|arg|parameter|parameters|param|field|fields|key|keys|property|keyword|operand,
-      unrecognized|unknown command|request line|argument, unknown shorthand|predicate|primary, no such option,
+      unrecognized|unknown command|request line|argument, there is no parameter, unknown compiler option,
+      wrong args, "option ? not supported", more expressions|values than, too many command line, unknown shorthand|predicate|primary, no such option,
       invalid option|flag|switch @|$, "invalid option|flag|switch : @", "invalid option|flag|switch ? $", "option @ : is unknown",
       option * not recognized, invalid fields, flag provided but not defined, additional properties|property,
       extra inputs|fields|forbidden, multiple values for, too many arguments|args|parameters|positional,
@@ -245,7 +263,7 @@ rules:
     category: type_error
     types: [ClassCastException, InvalidCastException]
     phrases: [
-      invalid|wrong|incorrect|unexpected type, invalid arg|argument type, type|datatype mismatch, not of type, must be of type,
+      invalid|wrong|incorrect|unexpected type, invalid arg|argument type, type|datatype mismatch, not of type, must be of type, must be type, error binding parameter,
       must|should be a|an|valid integer|int|string|str|number|boolean|bool|array|list|object|dict|dictionary|mapping|float $|:|@,
       must|should be integer|integers|int|string|str|number|boolean|array|list|object|dict $|:|@|not|or,
       must be a|an integer|string|number|boolean|array|list|object|dict|mapping not|got|but|received,
@@ -284,6 +302,8 @@ rules:
       invalid * expression|regex|pattern|specification|version|mode|syntax|identifier, not|must|should match * pattern|format,
       not|be a valid, not valid, badly formed|formatted, malformed, could not convert, not in gzip format,
       not look like a tar, not a zip|gzip|bzip|database, must|should be * absolute, unmatched, "invalid @ parameter|argument",
+      format not recognized|recognised|supported, not a|an * file|archive $|:|it, wrong|bad magic, using bad, only garbage,
+      not appear to be a|an valid, unexpected end of input|archive|data, no valid, non unique elements, invalid byte|input sequence|syntax,
       is a directory, eisdir, directory not empty, enotempty, are the same file, 无效]
   - id: no_record
     category: value_error
@@ -325,21 +345,29 @@ rules:
     phrases: [
       no * match|matches|matched|matching|found|results|rows|records, not|didnt|doesnt match|appear|contain, nothing to,
       "found # matches|occurrences", multiple occurrences|matches, not unique, no occurrence|occurrences, no changes]
+    unless: [nothing to be done]
+  - id: named_value
+    category: value_error
+    weak: true
+    phrases: ["invalid|bad|illegal * : @ $", "invalid|bad|illegal * @ $", "invalid|bad|illegal * for @"]
+    unless: [invalid tool|params|parameters|arguments, invalid input for tool]
   - id: usage
     category: type_error
     weak: true
     types: [TypeError, ArgumentError, UsageError]
-    phrases: ["^ usage", "error|: usage :", eusage, "try @ for more information", "try @ or @"]
+    phrases: ["^ usage", "error|: usage :", eusage, "try @ for more information", "try @ or @", only one instance of, use|try|see @ @ for help|usage]
   - id: bad_value
     category: value_error
     weak: true
     types: [
-      ValueError, KeyError, LookupError, IllegalArgumentException, ArgumentException, "400", "404", "409", "410", "412", "413",
+      KeyError, LookupError, IllegalArgumentException, ArgumentException, "400", "404", "409", "410", "412", "413",
       "422", "-32002"]
     phrases: [
       "^|http|status|code|error|e|response|returned|with|got 400|404|409|410|412|413|422", "http # 400|404|409|422",
-      "http # # 400|404|409|422", "400|404|409|422 client", bad request, unprocessable, conflict, failed precondition]
-    unless: [invalid tool params|input|parameters]
+      "http # # 400|404|409|422", "400|404|409|422 client", bad request, unprocessable, conflict, failed precondition,
+      "value error $ ?"]
+    # With no message, a ValueError could be anything.
+    unless: [invalid tool params|input|parameters, "^ value error $"]
   - id: bad_arguments
     category: type_error
     weak: true
@@ -353,7 +381,7 @@ rules:
     weak: true
     phrases: [
       invalid|incorrect|illegal|unsupported|einval|ambiguous, must|should be|not|have|match|contain|start, already,
-      validation error|errors|failed, not available|supported|allowed|running|enough|changed|empty, cannot be, can only,
+      validation error|errors|failed, not available|supported|allowed|running|enough|changed|empty, cannot be, can only, not installed, "not|to read|load * from",
       is empty, "no ? has", no available, parse error, cannot|not|to parse]
   - id: environment
     category: constraint_error
@@ -365,9 +393,14 @@ rules:
   - id: unknown_value
     category: value_error
     weak: true
-    phrases: [unknown user|unit|currency|type|status|country|language|model|mode|key|name|state|region|product|item]
+    phrases: [unknown user|unit|currency|type|status|country|language|model|mode|key|name|state|region|product|item, "unknown|unrecognized|bad ? @",
+      "too many|few"]
   - id: silent_search
     category: value_error
     weak: true
     tools: ["*grep*", "*Grep*", rg, "*search*", "*Search*"]
     exit_codes: [1]
+  - id: program_failed
+    category: other_error
+    weak: true
+    phrases: [": cannot|cant|couldnt|unable|failed|panic", ": could not", ": * error :", "failed $"]

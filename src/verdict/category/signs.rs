@@ -6,13 +6,15 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
 use super::Tables;
-use super::text::{Reach, is_any, is_indented, leading_integer, line_matches, starts_with_any, take_while};
+use super::text::{Reach, is_indented, leading_integer, line_matches, starts_with_any, take_while};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Sign {
     None,
     /// Shaped like an error message; it is one if a rule that is not weak knows its words.
     Suspect,
+    /// Nothing but a program's remark about itself; any rule that knows its words makes it an error.
+    Complaint,
     /// With the evidence to record if no rule finds a cause.
     Certain(&'static str),
 }
@@ -21,37 +23,17 @@ pub const LAST_LINES: usize = 6;
 /// A longer result is not a bare message.
 const MAX_MESSAGE: usize = 320;
 /// Before a colon these are labels, not programs.
-const LABELS: &[&str] = &[
-    "warning",
-    "warn",
-    "note",
-    "notice",
-    "info",
-    "hint",
-    "debug",
-    "title",
-    "name",
-    "summary",
-    "description",
-    "subject",
-    "status",
-    "state",
-    "reason",
-    "message",
-    "text",
-    "content",
-    "answer",
-    "fix",
-    "feat",
-    "todo",
-    "stdout",
-];
+const LABELS: &str = "warning warn note notice info hint debug title name summary description subject status state reason \
+                      message text content answer result fix feat docs chore todo stdout usage";
+/// A message that starts with one of these tells what was done, and any error words in it are quoted.
+const SUCCESS_WORDS: &str = "successfully success saved created added updated deleted removed sent posted wrote stored \
+                             recorded logged fixed resolved handled ignored skipped skipping done ok found searched";
 
 /// Nearly every error message has one of these, and nearly no short success does. It keeps those off the slow path.
 static NEGATIVE_WORDS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
     let words = "no |not|n't|never|err|fail|invalid|illegal|bad |unknown|unrec|unsup|unexp|unable|unauth|unavail|undefined|\
                  denied|refus|reject|forbid|missing|requir|must|already|exceed|too |timed|out of|expired|expect|locked|\
-                 insuffic|is a dir|错误|失败|未找到|不存在|无效|无法|超时";
+                 insuffic|is a dir|wrong|only|same file|panic|错误|失败|未找到|不存在|无效|无法|超时";
     AhoCorasick::builder().ascii_case_insensitive(true).kind(Some(AhoCorasickKind::DFA)).build(words.split('|')).ok()
 });
 
@@ -75,36 +57,55 @@ pub fn in_text(tables: Tables<'_>, text: &[u8]) -> Sign {
         }
         below = line;
     }
-    if [first].into_iter().chain(first_lines.next()).any(is_compiler_error) {
+    if is_program_error(first) || [first].into_iter().chain(first_lines.next()).any(is_compiler_error) {
         return Sign::Certain("error_text");
     }
-    let is_message = text.len() <= MAX_MESSAGE && first.len() * 3 > text.len() && starts_like_a_sentence(first);
+    let is_message = || text.len() <= MAX_MESSAGE && first.len() * 5 > text.len() && starts_like_a_sentence(first);
     let suspect = |line: &[u8]| NEGATIVE_WORDS.as_ref().is_none_or(|words| words.is_match(line));
-    match (is_message || is_diagnostic(first)) && suspect(first)
-        || (last != first && is_diagnostic(last) && suspect(last))
-    {
-        true => Sign::Suspect,
-        false => Sign::None,
+    match suspect(first) {
+        true if text.len() <= MAX_MESSAGE && is_complaint(first) => Sign::Complaint,
+        true if is_diagnostic(first) || is_message() => Sign::Suspect,
+        _ if last != first && is_diagnostic(last) && suspect(last) => Sign::Suspect,
+        _ => Sign::None,
     }
 }
 
-/// Starts with a time or a line number.
+/// Starts with a time or a line number. `[3/8]` is a step of a build.
 fn is_log_entry(line: &[u8]) -> bool {
     let start = line.strip_prefix(b"[").unwrap_or(line);
-    leading_integer(start).is_some_and(|(_, rest)| matches!(rest, [b':' | b'-' | b'/', ..]))
+    !line_matches(b"[#/#]", line)
+        && leading_integer(start).is_some_and(|(_, rest)| matches!(rest, [b':' | b'-' | b'/', ..]))
 }
 
 fn starts_like_a_sentence(line: &[u8]) -> bool {
     let (word, rest) = take_while(line, |byte| !matches!(byte, b' ' | b':'));
-    let is_labelled = rest.starts_with(b":") && (is_any(word, LABELS) || !rest.starts_with(b": "));
-    matches!(line, [b'A'..=b'Z' | b'a'..=b'z' | b'\'' | b'4' | b'5' | 0xe4..=0xe9, ..]) && !is_labelled
+    let is_labelled = rest.starts_with(b":") && (is_among(word, LABELS) || !rest.starts_with(b": "));
+    let is_hash = word.len() >= 7 && word.iter().all(u8::is_ascii_hexdigit);
+    let is_code = matches!(line, [b'a'..=b'z', .., b':' | b';' | b'{']) && line.contains(&b'(');
+    matches!(line, [b'A'..=b'Z' | b'a'..=b'z' | b'\'' | b'4' | b'5' | 0xe4..=0xe9, ..])
+        && !(is_labelled || is_hash || is_code || is_among(word, SUCCESS_WORDS))
+}
+
+fn is_among(word: &[u8], words: &str) -> bool {
+    words.as_bytes().split(|byte| *byte == b' ').any(|other| word.eq_ignore_ascii_case(other))
+}
+
+/// A diagnostic with more words than a line of YAML tends to have.
+fn is_complaint(line: &[u8]) -> bool {
+    is_diagnostic(line) && line.iter().filter(|byte| **byte == b' ').count() >= 3
+}
+
+/// `program: error: …`.
+fn is_program_error(line: &[u8]) -> bool {
+    let (program, rest) = take_while(line, |byte| byte.is_ascii_lowercase() || matches!(byte, b'_' | b'-' | b'+'));
+    starts_with_any(rest, &[": error: ", ": fatal: ", ": fatal error: "]) && !is_among(program, LABELS)
 }
 
 /// `program: message`, as Unix tools write it.
 pub fn is_diagnostic(line: &[u8]) -> bool {
     let (program, rest) =
-        take_while(line, |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'/' | b'.' | b'-' | b'+'));
-    program.iter().any(u8::is_ascii_lowercase) && rest.starts_with(b": ") && !is_any(program, LABELS)
+        take_while(line, |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'/' | b'.' | b'-' | b'+' | b'_'));
+    program.iter().any(u8::is_ascii_lowercase) && rest.starts_with(b": ") && !is_among(program, LABELS)
 }
 
 /// `file:line:column: error` or `file(line,column): error`.

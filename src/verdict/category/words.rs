@@ -58,7 +58,9 @@ pub fn push_text(words: &mut Vec<Word>, text: &str) {
     while let Some(first) = rest.chars().next() {
         let length = if let Some((inner, length)) = quotation(rest) {
             let is_key = rest[length..].starts_with(':') && (is_any(inner.as_bytes(), MESSAGE_KEYS) || inner == "type");
-            let is_message = is_message_key(key) || (key == "type" && inner.contains('_') || inner == "missing");
+            let is_message = is_message_key(key)
+                || (key.is_empty() && is_sentence(inner, &text[..text.len() - rest.len()]))
+                || (key == "type" && inner.contains('_') || inner == "missing");
             if is_key || is_message || inner == "NoneType" {
                 push_text(words, inner);
             } else {
@@ -91,6 +93,11 @@ pub fn push_text(words: &mut Vec<Word>, text: &str) {
         };
         rest = &rest[length..];
     }
+}
+
+/// As in `{"email": ["This field is required."]}`.
+fn is_sentence(quoted: &str, before: &str) -> bool {
+    before.trim_end().ends_with('[') && quoted.starts_with(char::is_uppercase) && quoted.ends_with('.')
 }
 
 fn is_message_key(key: &str) -> bool {
