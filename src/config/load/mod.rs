@@ -5,6 +5,7 @@
 
 mod environment;
 mod error;
+mod paths;
 mod reader;
 mod tree;
 
@@ -32,6 +33,10 @@ impl Config {
         let nodes = root.get("categories").and_then(|section| section.get("rules")).into_iter().flat_map(Node::items);
         for (rule, node) in config.categories.rules.iter_mut().zip(nodes) {
             rule.place = place(node);
+        }
+        // `--config <(…)` and `/dev/stdin` have no folder of their own.
+        if let Some(folder) = path.parent().filter(|_| path.is_file()) {
+            paths::start_at(folder, &mut config);
         }
         Ok(Self { path: Some(path.to_owned()), ..config })
     }
