@@ -7,7 +7,7 @@ rules:
       "error:", "error!", "error -", "error (", "error[", "error #", "error code", "error from ", "error in *:", "error at *:",
       "error executing", "error calling", "error invoking", "error running", "error processing", "error while",
       "error during", "error occurred", "error response", "error *ing *:", "error *ing:", "[error", "<error", "<tool_use_error",
-      "❌", "err:", "err ", "(error) ", "e: ", "fatal:", "fatal error", "panic:", "exception:", "exception in ",
+      "❌", "✘", "✖", "critical ", "critical:", "err:", "err ", "(error) ", "e: ", "fatal:", "fatal error", "panic:", "exception:", "exception in ",
       "failed to ", "failed:", "failure:", "unable to ", "could not ", "couldn't ", "cannot ", "can't ", "ran into ",
       "an error occurred", "an error has occurred", "an exception occurred", "an unexpected error", "there was an error",
       "something went wrong", "unexpected error", "internal error", "internal server error", "runtime error", "parse error",
@@ -16,13 +16,16 @@ rules:
       "request failed", "command failed", "api error", "http error", "network error", "rpc error", "client error",
       "server error", "[errno ", "traceback (most recent", "thread '*panicked", "npm err", "curl: (#)", "segmentation fault",
       "http/* 4#", "http/* 5#", "http/* 40#", "http/* 50#", "http/* 400", "http/* 500", "错误", "エラー",
-      "# error$", "# error:", "# * failed$", "cmake error", "refusing to ", "sorry, i couldn't", "<html><head><title>40#"]
+      "# error$", "# error:", "# * failed$", "cmake error", "refusing to ",
+      "illegal option", "unknown option", "unrecognized option", "invalid option", "unknown command", "unknown flag", "sorry, i couldn't", "<html><head><title>40#"]
   - id: error_summary
     last_lines: [
       "node.js v#", "npm err", "make: *** ", "make[#]: *** ", "fatal: ", "error: could not compile", "error: aborting due",
       "compilation terminated", "segmentation fault", "aborted (core dumped)", "=* # error* in *", "# error* in *s$",
       "try '* --help'", "try `* --help'", "error: process completed", "ninja: build stopped", "build failed", "[error] failed to ",
-      "execution of * aborted due to", "tar: exiting with failure", "collect2: error", "exit status #$"]
+      "execution of * aborted due to", "tar: exiting with failure", "collect2: error", "✖ # problem*(# error", "# error$", "# errors$", "found # error", "[error] [help #]",
+      "bash: line #: * segmentation fault", "bash: line #: * killed ",
+      "exit status #$"]
 
   # ---- A test run or build that fails, whatever exception is inside it.
   - id: tests_failed
@@ -35,6 +38,9 @@ rules:
       "error: test failed", "not ok #", "result: fail$", "[  failed  ]", "errors while running ctest"]
     phrases: ["^ not ok #", "^ fail #", there were|are failing|test tests|failures]
     unless: [failed to import test module, during collection, test suite failed to run, setup failed, build failed]
+  - id: lint_failed
+    category: other_error
+    last_lines: ["✖ # problem*(# error"]
   - id: text_to_replace
     category: value_error
     first_line: ["could not find * match", "string to replace not found", "no replacement was performed"]
@@ -154,7 +160,8 @@ rules:
       tool|function|method|endpoint|route|procedure not found|registered|implemented|defined,
       "tool|function|method|endpoint|route|procedure ? not found|registered|available|defined",
       "tool|function|method|endpoint|route|procedure ? is|was not found|registered|available|defined",
-      "tool|function|method|endpoint|route|procedure @ does|doesnt not|exist", not a valid tool|function|command|action,
+      "tool|function|method|endpoint|route|procedure @ does not exist", "tool|function|method @ doesnt exist",
+      not a valid tool|function|command|action,
       not|cannot|couldnt find tool|function|method, unimplemented, "^ cannot get|post|put|delete|patch @ $"]
     unless: [payment|shipping|delivery|contact method]
   - id: unknown_command
@@ -164,7 +171,7 @@ rules:
       "# : ? : not found $", "^ sh|dash|ash|@ : ? : not found $",
       unknown|unrecognized|unrecognised|invalid subcommand|verb, "unknown|unrecognized|unrecognised|invalid command @|:|$",
       no such command|subcommand, is not a * command, "invalid|undefined command name|:", unknown|unrecognized * command @|or,
-      unknown|unrecognized target|task|goal|script, "object|command|subcommand @ is unknown", executable doesnt|does exist|not,
+      unknown|unrecognized target|task|goal|script|operation, "^ e : invalid operation", "object|command|subcommand @ is unknown", executable doesnt exist,
       not recognized as an|the internal|name, missing script, no rule to make target, no makefile found, task * not found in,
       not in * path $, not found in path $, not in your path, is not installed $|please|on|or, bad interpreter,
       argument command|subcommand|operation|cmd invalid choice, doesnt have a resource type]
@@ -174,16 +181,18 @@ rules:
     phrases: [
       no such file|directory, enoent|enotdir, file|directory|folder|path|dir|document not found,
       "file|directory|folder|path|dir ? not found|exist", "file|directory|folder|path|dir ? was|is|does not found|exist",
-      file|directory|folder|path|dir does|doesnt not|exist, "file|directory|folder|path|dir ? doesnt exist",
+      file|directory|folder|path|dir does not exist, file|directory|folder|path|dir doesnt exist,
+      "file|directory|folder|path|dir ? doesnt exist", "document|workbook|image|script @ does not exist",
       cannot|not|cant|couldnt find|locate the|file|path file|path|directory|specified|@,
       not a directory, directory nonexistent, cant cd to, not a git repository, did not match any file|files,
       not appear to be a git repository, "package not found at @", not found in archive, unable to open database file,
+      "file @ * not found|exist", "no * file|files found|in", "not|couldnt|cant find a|an|the * file",
       unable to access jarfile, not found at @, cannot find or open, cant|cannot|couldnt open file|@ $, 文件不存在]
   - id: unknown_module
     category: name_error
     types: [ImportError, ModuleNotFoundError, ClassNotFoundException, NoClassDefFoundError, LoadError]
     phrases: [
-      no module named, module not found, cannot|cant|not find|resolve module|package|crate, cannot import name,
+      no module named, module not found, "module ? not found", "could not resolve @", cannot|cant|not find|resolve module|package|crate, cannot import name,
       unresolved import|reference, no required module provides, not provide an export, has no exported member,
       is not in std|goroot, no package called, not find or load main class, cannot load such file, cant locate * in inc]
   - id: unknown_symbol
@@ -200,7 +209,8 @@ rules:
     category: name_error
     phrases: [
       no such table|column|index|view|database|collection|schema, unknown column|table|database|identifier,
-      "table|relation|column|view|database|schema|sheet|worksheet|type|sequence|index ? does|doesnt|not not|exist|found",
+      "table|relation|column|view|database|schema|sheet|worksheet|type|sequence|index ? does not exist",
+      "table|relation|column|view|database|schema|sheet|worksheet ? doesnt|not exist|found",
       "column|function * does not exist", no column named, invalid column|object|table name, undefined table|column,
       cannot query field, none of * are in the columns, column|table not found]
 
@@ -239,8 +249,8 @@ rules:
       mandatory input parameters, requires an|a|one|at|exactly argument|value|least|parameter|operand|#, expected one argument,
       option * requires|needs, must give|provide|specify|supply|pass, must be provided|specified|given|supplied,
       not enough|few arguments|args|parameters, no url|input|pattern|command|file|files|arguments * specified|given|provided,
-      no input files, nothing specified, was|were not provided,
-      no action|operation|mode|target|destination|program|name * specified|given, must be called with,
+      no input files, nothing specified, was|were not provided, not provided|specified|supplied $,
+      "no ? * specified|given|supplied $", must be called with,
       takes one|two|three parameter|parameters|argument|arguments]
   - id: unknown_kind
     category: value_error
@@ -248,12 +258,14 @@ rules:
   - id: unexpected_argument
     category: type_error
     phrases: [
-      unknown|unrecognized|unrecognised|unexpected|illegal|bad|unsupported|extra|extraneous|undeclared
+      unknown|unrecognized|unrecognised|unexpected|bad|unsupported|extra|extraneous|undeclared
         option|options|flag|switch|argument|arguments|arg|parameter|parameters|param|field|fields|key|keys|property|keyword|operand,
       unrecognized|unknown command|request line|argument, there is no parameter, unknown compiler option,
       wrong args, "option ? not supported", more expressions|values than, too many command line, unknown shorthand|predicate|primary, no such option,
       invalid option|flag|switch @|$, "invalid option|flag|switch : @", "invalid option|flag|switch ? $", "option @ : is unknown",
-      option * not recognized, invalid fields, flag provided but not defined, additional properties|property,
+      illegal option|flag|switch, "invalid * flag|switch : @", option|argument|flag * not recognized|understood|expected,
+      accepts|takes at most|least,
+      invalid fields, flag provided but not defined, additional properties|property,
       extra inputs|fields|forbidden, multiple values for, too many arguments|args|parameters|positional,
       wrong|invalid|incorrect number of arguments|args|parameters|bindings, "takes|accepts|expected * # * argument|arguments|arg",
       takes no * arguments, cannot specify|use both, mutually exclusive, cannot be used together|with, not allowed with argument,
@@ -287,7 +299,7 @@ rules:
     phrases: [
       out of range|bounds, must|should be * between|greater|less|least|most|positive|negative|within|before|after|future,
       must|should * at least|most, not have|be more|fewer|less|longer|shorter, too long|short|large|small|big|high|low,
-      greater|less than * maximum|minimum, exceeds|exceeded * maximum|max|length|balance|amount|allowance, "must be #",
+      greater|less than * maximum|minimum, exceeds|exceeded * maximum|max|length|balance|amount|allowance, "must|should be #",
       division|divide|divided by zero|0, math domain error, maximum context length, context length exceeded]
   - id: not_in_enum
     category: value_error
@@ -296,15 +308,16 @@ rules:
       valid arguments|options|choices are, literal error, "input should be @", bad|illegal|unsupported|unknown value]
   - id: bad_format
     category: value_error
-    types: [NumberFormatException, UnicodeDecodeError, MissingSchema, InvalidURL, URIError]
+    types: [NumberFormatException, DateTimeParseException, ParseException, FormatException,
+      UnicodeDecodeError, MissingSchema, InvalidURL, URIError]
     phrases: [
       invalid|bad|wrong|incorrect|unknown|unsupported|illegal * format|date|time|timezone|url|uri|email|number|literal|character,
       invalid * expression|regex|pattern|specification|version|mode|syntax|identifier, not|must|should match * pattern|format,
       not|be a valid, not valid, badly formed|formatted, malformed, could not convert, not in gzip format,
       not look like a tar, not a zip|gzip|bzip|database, must|should be * absolute, unmatched, "invalid @ parameter|argument",
-      format not recognized|recognised|supported, not a|an * file|archive $|:|it, wrong|bad magic, using bad, only garbage,
+      format not recognized|recognised|supported, not a|an * file|archive $|:|it, wrong|bad magic, using bad, bad syntax, not be parsed, no enum constant, only garbage,
       not appear to be a|an valid, unexpected end of input|archive|data, no valid, non unique elements, invalid byte|input sequence|syntax,
-      is a directory, eisdir, directory not empty, enotempty, are the same file, 无效]
+      is a directory, eisdir, directory not empty, exists but, enotempty, are the same file, 无效]
   - id: no_record
     category: value_error
     types: [DoesNotExist, NoResultFound, NoSuchElementException]
@@ -381,7 +394,9 @@ rules:
     weak: true
     phrases: [
       invalid|incorrect|illegal|unsupported|einval|ambiguous, must|should be|not|have|match|contain|start, already,
-      validation error|errors|failed, not available|supported|allowed|running|enough|changed|empty, cannot be, can only, not installed, "not|to read|load * from",
+      validation error|errors|failed, not available|supported|allowed|running|enough|changed|empty, cannot be, can only, needs|has to be, "no ? allowed",
+      only * supported|allowed|accepted, is less|greater|larger|smaller than, not registered, "^ must",
+      "^|: not a|an", not installed, "not|to read|load * from",
       is empty, "no ? has", no available, parse error, cannot|not|to parse]
   - id: environment
     category: constraint_error
@@ -394,7 +409,7 @@ rules:
     category: value_error
     weak: true
     phrases: [unknown user|unit|currency|type|status|country|language|model|mode|key|name|state|region|product|item, "unknown|unrecognized|bad ? @",
-      "too many|few"]
+      "unknown|unrecognized ? ? @", "too many|few", ": unknown|unrecognized"]
   - id: silent_search
     category: value_error
     weak: true
