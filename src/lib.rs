@@ -24,7 +24,9 @@ pub use cli::run;
 /// What the benchmarks and fuzz targets reach. Not part of the stable interface.
 #[doc(hidden)]
 pub mod internals {
-    pub use crate::drift::simulation;
+    pub use crate::call::{Call, RunDigest, RunPart, Signal};
+    pub use crate::config::drift::Sensitivity;
+    pub use crate::drift::{ChangeKind, Comparison, Doubling, Profile, Stream};
     pub use crate::metrics::catalogue;
     pub use crate::otlp::{Telemetry, json, wire};
 }

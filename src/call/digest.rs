@@ -1,6 +1,7 @@
 //! What statistics that take the run as their unit need to know of a run.
 
 use jiff::Timestamp;
+use strum::VariantArray;
 
 use super::{Basis, Call, Name, Origin, Signal};
 
@@ -25,6 +26,8 @@ pub struct RunPart {
     pub first_tries: u32,
     /// Calls whose basis is `schema`.
     pub covered: u32,
+    /// Calls with each signal, by `signal as usize`.
+    pub signal_calls: [u32; Signal::VARIANTS.len()],
     pub faults: Vec<Fault>,
 }
 
@@ -52,7 +55,8 @@ impl RunDigest {
 impl RunPart {
     fn starting_with(call: &Call) -> Self {
         let (origin, run_id) = (call.origin(), call.run_id().clone());
-        Self { origin, run_id, time: call.time, calls: 0, first_tries: 0, covered: 0, faults: Vec::new() }
+        let (signal_calls, faults) = Default::default();
+        Self { origin, run_id, time: call.time, calls: 0, first_tries: 0, covered: 0, signal_calls, faults }
     }
 
     fn add(&mut self, call: &Call) {
@@ -60,6 +64,7 @@ impl RunPart {
         self.first_tries += u32::from(call.is_first_try());
         self.covered += u32::from(call.basis() == Basis::Schema);
         for signal in call.signals() {
+            self.signal_calls[signal as usize] += 1;
             let parameter = match signal {
                 Signal::ParameterDrift => call.undeclared.first(),
                 _ => call.violations.first().map(|violation| &violation.path),
@@ -73,6 +78,6 @@ impl RunPart {
     }
 
     pub fn has(&self, signal: Signal) -> bool {
-        self.faults.iter().any(|fault| fault.signal == signal)
+        self.signal_calls[signal as usize] > 0
     }
 }

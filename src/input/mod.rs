@@ -12,7 +12,8 @@ use std::{io::Read, path::PathBuf, time::Duration};
 use anyhow::Context;
 use jiff::Timestamp;
 
-use self::{files::Files, judge::Judge, repeats::Repeats, runs::Runs};
+pub use self::runs::Runs;
+use self::{files::Files, judge::Judge, repeats::Repeats};
 use crate::call::{Call, RunDigest};
 use crate::config::Config;
 use crate::otlp::Telemetry;

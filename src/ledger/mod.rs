@@ -1,5 +1,16 @@
+//! Every call record, as JSON Lines in the data directory and as OTLP log events.
+
+mod events;
+mod files;
+mod writer;
+
+use std::sync::Arc;
+
+use self::{files::Files, writer::Writer};
 use crate::call::Call;
-use crate::config::Config;
+use crate::config::{Config, drift};
+use crate::metrics::health::Health;
+use crate::otlp::{Batch, Telemetry, events::Events};
 
 /// In the data directory.
 pub const FOLDER: &str = "ledger";
@@ -15,24 +26,61 @@ pub fn write_record(out: &mut Vec<u8>, call: &Call, payloads: bool) -> serde_jso
 }
 
 /// Does nothing without a data directory, but for the log events if they are on.
-pub struct Ledger;
+pub struct Ledger {
+    settings: drift::Ledger,
+    writer: Option<Writer>,
+    events: Option<Events>,
+    health: Arc<Health>,
+}
 
 impl Ledger {
-    pub fn open(_config: &Config) -> anyhow::Result<Self> {
-        Ok(Self)
+    pub fn open(config: &Config, health: Arc<Health>) -> anyhow::Result<Self> {
+        let (settings, backlog) = (config.ledger, config.limits.statistics_bytes() / 4);
+        let files = config.data_dir.as_ref().map(|data_dir| Files::open(data_dir.join(FOLDER), settings));
+        let writer = files.transpose()?.map(|files| Writer::start(files, backlog, health.clone())).transpose()?;
+        Ok(Self { settings, writer, events: settings.export.then(|| Events::new(backlog)), health })
     }
 
-    pub fn append(&self, _calls: &[Call]) -> anyhow::Result<()> {
-        Ok(())
+    /// Never waits for the disk. What finds no room is counted as dropped.
+    pub fn append(&self, calls: &[Call]) {
+        if self.writer.is_none() && self.events.is_none() {
+            return;
+        }
+        let mut line = Vec::new();
+        for calls in calls.chunk_by(|a, b| (&a.service, &a.environment) == (&b.service, &b.environment)) {
+            let mut records = Vec::new();
+            for call in calls {
+                line.clear();
+                if write_record(&mut line, call, self.settings.payloads).is_err() {
+                    count_dropped(&self.health, "unencodable", 1);
+                    continue;
+                }
+                self.writer.iter().for_each(|writer| writer.push(&line));
+                records.extend(self.events.is_some().then(|| events::log_record(call, &line)));
+            }
+            let count = records.len() as u64;
+            if self
+                .events
+                .as_ref()
+                .is_some_and(|events| !events.push(&calls[0].service, &calls[0].environment, records))
+            {
+                tracing::warn!("call records come faster than they can be exported; some log events are dropped");
+                count_dropped(&self.health, "events_full", count);
+            }
+        }
     }
 
-    /// Writes what is buffered, rotates and applies retention. The caller does so every tick and at shutdown.
-    pub fn flush(&self) -> anyhow::Result<()> {
-        Ok(())
+    /// Returns once everything that was appended is on disk.
+    pub fn close(&self) {
+        self.writer.iter().for_each(Writer::close);
     }
 
     /// The records since the last call as OTLP log events.
-    pub fn take_events(&self) -> Option<crate::otlp::Batch> {
-        None
+    pub fn take_events(&self) -> Option<Batch> {
+        self.events.as_ref()?.take()
     }
+}
+
+fn count_dropped(health: &Health, reason: &'static str, records: u64) {
+    health.dropped(Telemetry::Logs, "ledger", reason, records);
 }

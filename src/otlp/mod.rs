@@ -1,5 +1,6 @@
 //! OTLP as bytes: borrowed views, splicing, splitting, and OTLP/JSON. Knows nothing of tools.
 
+pub mod events;
 pub mod json;
 pub mod split;
 pub mod wire;

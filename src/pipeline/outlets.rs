@@ -40,7 +40,7 @@ impl Outlets {
             metrics: Metrics::new(&config.metrics, config.limits.statistics_bytes() / 2, health.clone()),
             tally: Mutex::new(Tally::new(config.limits.statistics_bytes() / 4)),
             drift: Monitor::open(config)?,
-            ledger: Ledger::open(config)?,
+            ledger: Ledger::open(config, health.clone())?,
             health,
             metrics_due: Timer::every(config.metrics.interval),
             save_due: Timer::every(SAVE_DRIFT_EVERY),
@@ -70,6 +70,7 @@ impl Outlets {
 
     /// Flushes to disk, ends `metrics.zero_for`, and returns the last batches to export.
     pub fn close(&self) -> Vec<Batch> {
+        self.ledger.close();
         let mut batches = self.flush(true);
         self.log_hints();
         self.metrics.stop_holding();
@@ -111,7 +112,6 @@ impl Outlets {
     }
 
     fn flush(&self, save_drift: bool) -> Vec<Batch> {
-        self.note_ledger(self.ledger.flush());
         if save_drift && let Err(error) = self.drift.save() {
             self.health.internal_error("state");
             tracing::error!("cannot save the state of drift detection: {error:#}");
@@ -125,19 +125,12 @@ impl Outlets {
             tracing::warn!("gap in the telemetry of {hint}");
         }
     }
-
-    fn note_ledger(&self, written: anyhow::Result<()>) {
-        if let Err(error) = written {
-            self.health.internal_error("ledger");
-            tracing::error!("cannot write the ledger: {error:#}");
-        }
-    }
 }
 
 impl CallSink for Outlets {
     fn calls(&self, calls: Vec<Call>) {
         self.metrics.count_calls(&calls, Moment::now());
-        self.note_ledger(self.ledger.append(&calls));
+        self.ledger.append(&calls);
         let mut tally = self.tally.lock();
         calls.iter().for_each(|call| tally.add(call));
     }

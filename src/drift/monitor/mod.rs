@@ -1,0 +1,162 @@
+//! Live detection for every service, environment and model.
+
+mod state;
+
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
+
+use self::state::{StateFile, Watched};
+use super::baseline::{self, Baseline};
+use super::change::{StreamKey, StreamStatus};
+use super::events::{Phase, announce};
+use crate::call::RunDigest;
+use crate::config::{Config, drift::Drift};
+use crate::otlp::{Batch, events::Events};
+
+/// With every signal in its history and samples.
+const BYTES_PER_STREAM: usize = 40 << 10;
+/// A stream with a baseline gives up its place to a new one only after this long without a run.
+const RETIRED_AFTER: SignedDuration = SignedDuration::from_hours(7 * 24);
+const EVENT_BYTES: usize = 1 << 20;
+
+type Streams = BTreeMap<StreamKey, Watched>;
+
+pub struct Monitor {
+    settings: Drift,
+    data_dir: Option<PathBuf>,
+    most_streams: usize,
+    streams: Mutex<Streams>,
+    unsaved: AtomicBool,
+    state_file: Mutex<Option<StateFile>>,
+    events: Events,
+}
+
+impl Monitor {
+    /// Reads the state and the saved baseline, and writes nothing.
+    pub fn open(config: &Config) -> anyhow::Result<Self> {
+        let mut state_file = config.data_dir.as_deref().map(StateFile::new);
+        let mut streams = state_file.as_mut().map(StateFile::read).unwrap_or_default();
+        if let Some(path) = baseline::find(config)? {
+            for (key, profile) in baseline::load(&path)? {
+                streams.entry(key).or_default().start_from(profile);
+            }
+            tracing::info!("watching for drift against the baseline {}", path.display());
+        }
+        Ok(Self {
+            settings: config.drift.clone(),
+            data_dir: config.data_dir.clone(),
+            most_streams: config.limits.statistics_bytes() / 4 / BYTES_PER_STREAM,
+            streams: Mutex::new(streams),
+            unsaved: AtomicBool::new(false),
+            state_file: Mutex::new(state_file),
+            events: Events::new(EVENT_BYTES),
+        })
+    }
+
+    /// Announces the changes that rise or clear.
+    pub fn observe(&self, run: &RunDigest) {
+        for part in &run.parts {
+            let key = StreamKey::of(&part.origin);
+            let mut streams = self.streams.lock();
+            if !streams.contains_key(&key) && streams.len() >= self.most_streams && !make_room(&mut streams) {
+                drop(streams);
+                tracing::warn!("{key} is not watched for drift: limits.memory allows {} streams", self.most_streams);
+                continue;
+            }
+            let Watched { stream, last_run, .. } = streams.entry(key.clone()).or_default();
+            *last_run = Timestamp::now();
+            let was_learning = stream.baseline().is_none();
+            let transitions = stream.observe(part, self.settings.learn_runs.get(), self.settings.sensitivity);
+            let has_learnt = was_learning && stream.baseline().is_some();
+            self.unsaved.store(true, Ordering::Relaxed);
+            drop(streams);
+            if has_learnt {
+                tracing::info!("learnt the baseline of {key}; watching for drift");
+            }
+            for transition in transitions {
+                let phase = if transition.cleared { Phase::Cleared } else { Phase::Raised };
+                announce(&self.events, &key, &transition.change, phase);
+            }
+        }
+    }
+
+    pub fn status(&self) -> Vec<StreamStatus> {
+        let status = |(key, Watched { stream, .. }): (&StreamKey, &Watched)| {
+            let StreamKey { service, environment, model } = key.clone();
+            let learning = stream.baseline().is_none().then(|| (stream.runs(), self.settings.learn_runs.get()));
+            StreamStatus { service, environment, model, learning, changes: stream.changes() }
+        };
+        self.streams.lock().iter().map(status).collect()
+    }
+
+    /// Returns how many streams took their recent state as the new baseline.
+    pub fn accept(&self, service: Option<&str>, model: Option<&str>) -> anyhow::Result<usize> {
+        let is_named = |key: &StreamKey| {
+            service.is_none_or(|service| service == key.service) && model.is_none_or(|model| model == key.model)
+        };
+        let mut accepted = Vec::new();
+        for (key, Watched { stream, .. }) in self.streams.lock().iter_mut().filter(|(key, _)| is_named(key)) {
+            let changes = stream.changes();
+            if stream.accept(self.settings.learn_runs.get()) {
+                accepted.push((key.clone(), changes));
+            }
+        }
+        for (key, changes) in &accepted {
+            changes.iter().for_each(|change| announce(&self.events, key, change, Phase::Accepted));
+        }
+        if !accepted.is_empty() {
+            let published = self.publish_baseline();
+            self.unsaved.store(true, Ordering::Relaxed);
+            self.save().and(published)?;
+        }
+        Ok(accepted.len())
+    }
+
+    /// The OTLP log events of the changes since the last call.
+    pub fn take_events(&self) -> Option<Batch> {
+        self.events.take()
+    }
+
+    /// Writes the state if it changed. The caller does so every few seconds and at shutdown.
+    pub fn save(&self) -> anyhow::Result<()> {
+        let Some(file) = &mut *self.state_file.lock() else { return Ok(()) };
+        if !self.unsaved.swap(false, Ordering::Relaxed) {
+            return Ok(());
+        }
+        // A copy is quick, so runs do not wait for the encoding or the disk.
+        let streams = self.streams.lock().clone();
+        file.write(streams).inspect_err(|_| self.unsaved.store(true, Ordering::Relaxed))
+    }
+
+    /// Writes the baselines in use as the newest file, so that `check` agrees with the server.
+    fn publish_baseline(&self) -> anyhow::Result<()> {
+        let Some(data_dir) = &self.data_dir else { return Ok(()) };
+        let profile = |(key, watched): (&StreamKey, &Watched)| Some((key.clone(), watched.stream.baseline()?.clone()));
+        let in_use: Baseline = self.streams.lock().iter().filter_map(profile).collect();
+        baseline::save(&baseline::dated_path(data_dir), in_use.clone())?;
+        if self.settings.baseline.is_none() {
+            for (key, watched) in self.streams.lock().iter_mut() {
+                watched.saved = in_use.get(key).cloned();
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Forgets the stream that is least missed: a retired one, else the one that has learnt least.
+fn make_room(streams: &mut Streams) -> bool {
+    let now = Timestamp::now();
+    let loss = |watched: &Watched| match watched.stream.baseline() {
+        _ if now.duration_since(watched.last_run) > RETIRED_AFTER => Some(0),
+        None => Some(watched.stream.runs()),
+        Some(_) => None,
+    };
+    let least = streams.iter().filter_map(|(key, watched)| Some((loss(watched)?, watched.last_run, key))).min();
+    least.map(|(.., key)| key.clone()).is_some_and(|key| streams.remove(&key).is_some())
+}
