@@ -1,1 +1,178 @@
+//! Receives OTLP over gRPC and HTTP: admits a request, has it judged and exported, and answers.
 
+mod body;
+mod buffer;
+pub mod listener;
+mod refusal;
+mod reply;
+
+use std::{sync::Arc, time::Duration};
+
+use axum::response::Response;
+use bytes::Bytes;
+use http::{HeaderMap, Method, Request, Version, header::AUTHORIZATION, request::Parts};
+use http_body::Body;
+use hyper::body::Incoming;
+use strum::VariantArray;
+use subtle::ConstantTimeEq;
+use tokio::time::{Instant, timeout};
+
+use self::buffer::{Buffer, Encoding};
+use self::refusal::Refusal;
+use self::reply::Form;
+use crate::config::transport::{Limits, Secret};
+use crate::export::Exporters;
+use crate::export::budget::{Budget, Charge};
+use crate::export::framing::{JSON, grpc_path, http_path};
+use crate::metrics::health::Health;
+use crate::otlp::{Batch, Malformed, Telemetry, json};
+
+/// Work on more bytes than this leaves the threads that serve connections.
+const INLINE_BYTES: usize = 4 << 20;
+/// How many times more work a byte is when it is compressed, or JSON.
+const DECODING_FACTOR: usize = 8;
+/// What a request costs besides its body.
+const REQUEST_BYTES: usize = 8 << 10;
+/// How long the body of a refused HTTP/1 request is read and thrown away.
+const LINGER: Duration = Duration::from_secs(5);
+
+/// What is done with a request between receiving and exporting it.
+pub trait Judge: Send + Sync {
+    fn process(&self, telemetry: Telemetry, body: Bytes) -> Result<Batch, Malformed>;
+    fn check(&self, request: &[u8]) -> Result<Vec<u8>, Malformed>;
+}
+
+pub struct Receiver {
+    pub judge: Arc<dyn Judge>,
+    pub exporters: Arc<Exporters>,
+    pub budget: Arc<Budget>,
+    pub limits: Limits,
+    pub token: Option<Secret>,
+    pub health: Arc<Health>,
+}
+
+pub fn has_bearer(headers: &HeaderMap, token: &Secret) -> bool {
+    let given = headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked("bearer ".len()));
+    given.is_some_and(|(scheme, given)| {
+        scheme.eq_ignore_ascii_case(b"bearer ") && given.trim_ascii().ct_eq(token.expose().as_bytes()).into()
+    })
+}
+
+/// Runs `work` here if it is short, else on a thread of its own.
+async fn run<T: Send + 'static>(
+    bytes: usize,
+    work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
+) -> Result<T, Refusal> {
+    if bytes <= INLINE_BYTES {
+        return work();
+    }
+    let finished = tokio::task::spawn_blocking(work).await;
+    finished.unwrap_or_else(|_| Err(Refusal::retry("interrupted", "toolcast could not finish reading the request")))
+}
+
+impl Receiver {
+    pub async fn handle(self: Arc<Self>, request: Request<Incoming>) -> Response {
+        let (head, mut body) = request.into_parts();
+        let form = Form::of(&head.headers);
+        let path_of = if form == Some(Form::Grpc) { grpc_path } else { http_path };
+        let response = match Telemetry::VARIANTS.iter().find(|telemetry| path_of(**telemetry) == head.uri.path()) {
+            Some(&telemetry) => self.export(telemetry, form, &head, &mut body).await.inspect_err(|refusal| {
+                let (reason, ..) = refusal.codes();
+                self.health.refused(telemetry, reason);
+                tracing::warn!(%telemetry, reason, why = %refusal, "refused a request");
+            }),
+            None if head.uri.path() == "/v1/check" => self.check(&head, &mut body).await,
+            None => Err(Refusal::NotFound),
+        };
+        if response.is_err() && head.version < Version::HTTP_2 && !body.is_end_stream() {
+            tokio::spawn(timeout(LINGER, body::discard(body)));
+        }
+        response.unwrap_or_else(|refusal| form.unwrap_or(Form::Json).refuse(&refusal))
+    }
+
+    fn authorise(&self, head: &Parts) -> Result<(), Refusal> {
+        if self.token.as_ref().is_some_and(|token| !has_bearer(&head.headers, token)) {
+            return Err(Refusal::Unauthenticated);
+        }
+        if head.method == Method::POST { Ok(()) } else { Err(Refusal::WrongMethod) }
+    }
+
+    async fn check(&self, head: &Parts, body: &mut Incoming) -> Result<Response, Refusal> {
+        self.authorise(head)?;
+        let (buffer, encoding) = self.read(Form::Json, head, body).await?;
+        let (request, charge) = inflate(buffer, encoding).await?;
+        let judge = self.judge.clone();
+        let answer = run(request.len() * DECODING_FACTOR, move || {
+            let _charge = charge;
+            Ok(judge.check(&request)?)
+        });
+        Ok(reply::with_type(JSON, answer.await?))
+    }
+
+    async fn export(
+        &self,
+        telemetry: Telemetry,
+        form: Option<Form>,
+        head: &Parts,
+        body: &mut Incoming,
+    ) -> Result<Response, Refusal> {
+        self.authorise(head)?;
+        let form =
+            form.ok_or(Refusal::Unsupported("Content-Type must be application/x-protobuf or application/json"))?;
+        let mut overhead = self.budget.open();
+        if !overhead.try_add(REQUEST_BYTES) {
+            return Err(Refusal::no_memory());
+        }
+        let (buffer, encoding) = self.read(form, head, body).await?;
+        // The rest of the time is for the answer to reach the sender.
+        let deadline = Instant::now() + self.limits.answer_within.mul_f64(0.9);
+        let (request, charge) = inflate(buffer, encoding).await?;
+        let (batch, charge) = self.judge(telemetry, form, request, charge).await?;
+        let items = batch.items;
+        let partial = self.exporters.forward(batch, charge, deadline).await?;
+        self.health.received(telemetry, items);
+        Ok(form.accept(telemetry, partial))
+    }
+
+    async fn read(&self, form: Form, head: &Parts, body: &mut Incoming) -> Result<(Buffer, Encoding), Refusal> {
+        let mut buffer = Buffer::new(&self.budget, self.limits.request_bytes());
+        let reading = async {
+            match form {
+                Form::Grpc => body::read_grpc(&head.headers, body, &mut buffer).await,
+                Form::Protobuf | Form::Json => body::read_http(&head.headers, body, &mut buffer).await,
+            }
+        };
+        let encoding = timeout(self.limits.slow_sender, reading).await.map_err(|_| {
+            let limit = humantime::format_duration(self.limits.slow_sender);
+            Refusal::retry("slow_sender", format!("the request did not arrive within {limit} (limits.slow_sender)"))
+        })??;
+        Ok((buffer, encoding))
+    }
+
+    async fn judge(
+        &self,
+        telemetry: Telemetry,
+        form: Form,
+        mut request: Bytes,
+        mut charge: Charge,
+    ) -> Result<(Batch, Charge), Refusal> {
+        let work = request.len() * if form == Form::Json { DECODING_FACTOR } else { 1 };
+        // Transcoding and enriching each hold two copies for a moment. Inline, the threads bound how many do.
+        if work > INLINE_BYTES && !charge.try_add(request.len()) {
+            return Err(Refusal::no_memory());
+        }
+        let judge = self.judge.clone();
+        run(work, move || {
+            if form == Form::Json && !request.is_empty() {
+                request = json::to_protobuf(&request, Some(telemetry))?.1.into();
+            }
+            Ok((judge.process(telemetry, request)?, charge))
+        })
+        .await
+    }
+}
+
+async fn inflate(buffer: Buffer, encoding: Encoding) -> Result<(Bytes, Charge), Refusal> {
+    let work = if encoding == Encoding::Identity { 0 } else { buffer.len() * DECODING_FACTOR };
+    run(work, move || Ok(buffer.inflate(encoding)?.finish())).await
+}

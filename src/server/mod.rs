@@ -1,18 +1,139 @@
-use std::net::SocketAddr;
+//! The running server: wires receivers, pipeline, exporters and the admin port, and stops them in order.
 
+mod admin;
+mod settings;
+mod upkeep;
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use anyhow::Context;
+use bytes::Bytes;
+use tokio::{
+    net::TcpListener,
+    time::{Instant, timeout_at},
+};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tracing::warn;
+
+use self::upkeep::{Job, Parts, Upkeep};
 use crate::config::Config;
+use crate::export::Exporters;
+use crate::metrics::health::Health;
+use crate::otlp::{Batch, Malformed, Telemetry};
+use crate::pipeline::{Pipeline, outlets::Outlets};
+use crate::receive::{Judge, Receiver, listener::Connections};
+
+const ADMIN_CONNECTIONS: usize = 64;
 
 pub struct Server {
     pub grpc: SocketAddr,
     pub http: SocketAddr,
     pub admin: SocketAddr,
+    senders: Arc<Connections>,
+    visitors: Arc<Connections>,
+    exporters: Arc<Exporters>,
+    upkeep: Upkeep,
+    time_to_stop: Duration,
+}
+
+/// Checks everything about receiving and exporting that can be checked without listening or connecting.
+pub fn validate(config: &Config) -> anyhow::Result<()> {
+    settings::check(config, Arc::default()).map(drop)
+}
+
+impl Judge for Pipeline {
+    fn process(&self, telemetry: Telemetry, body: Bytes) -> Result<Batch, Malformed> {
+        Pipeline::process(self, telemetry, body, std::time::Instant::now())
+    }
+
+    fn check(&self, request: &[u8]) -> Result<Vec<u8>, Malformed> {
+        Pipeline::check(self, request)
+    }
+}
+
+/// Leaves requests unread, to measure what the transport alone costs.
+struct Relay;
+
+impl Judge for Relay {
+    fn process(&self, telemetry: Telemetry, body: Bytes) -> Result<Batch, Malformed> {
+        Ok(Batch { telemetry, body, items: 0 })
+    }
+
+    fn check(&self, _: &[u8]) -> Result<Vec<u8>, Malformed> {
+        Err(Malformed("a relay checks nothing".into()))
+    }
+}
+
+async fn bind(address: SocketAddr, purpose: &str) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address} (--{purpose})"))
 }
 
 impl Server {
     /// With no exporter in `config`, it exports nothing. Port 0 picks a free port.
-    pub async fn start(_config: Config) -> anyhow::Result<Self> {
-        todo!()
+    pub async fn start(config: Config) -> anyhow::Result<Self> {
+        Self::start_with(config, |pipeline| pipeline).await
     }
 
-    pub async fn shutdown(self) {}
+    pub async fn start_relay(config: Config) -> anyhow::Result<Self> {
+        Self::start_with(config, |_| Arc::new(Relay)).await
+    }
+
+    async fn start_with(config: Config, judge: fn(Arc<Pipeline>) -> Arc<dyn Judge>) -> anyhow::Result<Self> {
+        let health = Arc::new(Health::default());
+        let settings::Checked { plan, in_flight, tls } = settings::check(&config, health.clone())?;
+        let grpc_port = bind(config.receivers.grpc, "grpc").await?;
+        let http_port = bind(config.receivers.http, "http").await?;
+        let admin_port = bind(config.admin.address, "admin").await?;
+        let (grpc, http, admin) = (grpc_port.local_addr()?, http_port.local_addr()?, admin_port.local_addr()?);
+
+        let outlets = Arc::new(Outlets::open(&config, health.clone())?);
+        let pipeline = Arc::new(Pipeline::live(&config, outlets.clone(), health.clone())?);
+        let exporters = Arc::new(Exporters::start(plan)?);
+        let receiver = Arc::new(Receiver {
+            judge: judge(pipeline.clone()),
+            exporters: exporters.clone(),
+            budget: in_flight,
+            limits: config.limits.clone(),
+            token: config.receivers.token,
+            health: health.clone(),
+        });
+        let connections = |handler, tls, most| {
+            let (open, closing) = (TaskTracker::new(), CancellationToken::new());
+            Arc::new(Connections { handler, tls, most, patience: config.limits.slow_sender, open, closing })
+        };
+        let handler = Box::new(move |request, _| Box::pin(receiver.clone().handle(request)) as _);
+        let senders = connections(handler, tls, config.limits.connections());
+        let handler = admin::handler(outlets.clone(), config.admin.token, senders.closing.clone());
+        let visitors = connections(handler, None, ADMIN_CONNECTIONS);
+        let upkeep = Upkeep::start(Parts { pipeline, outlets, exporters: exporters.clone(), health })?;
+        senders.listen(grpc_port);
+        senders.listen(http_port);
+        visitors.listen(admin_port);
+        Ok(Self { grpc, http, admin, senders, visitors, exporters, upkeep, time_to_stop: config.limits.shutdown })
+    }
+
+    /// Reloads schemas, rules and header files in the background.
+    pub fn reload(&self) {
+        self.upkeep.ask(Job::Reload);
+    }
+
+    /// Takes at most `limits.shutdown`. Each step has a part of it, so a dead backend cannot cost the last metrics.
+    pub async fn shutdown(self) {
+        let start = Instant::now();
+        let by = |share| start + self.time_to_stop.mul_f64(share);
+        if timeout_at(by(0.4), self.senders.close()).await.is_err() {
+            warn!("some requests are still unanswered; their senders will have to retry");
+        }
+        let steps = async {
+            let settled = self.upkeep.ask(Job::SettleAll);
+            self.exporters.drain(by(0.7)).await;
+            drop(settled.await);
+            drop(self.upkeep.ask(Job::Close).await);
+            self.exporters.drain(by(0.9)).await;
+        };
+        if timeout_at(by(0.95), steps).await.is_err() {
+            warn!("limits.shutdown was too short to settle every run and push the last metrics");
+        }
+        self.visitors.closing.cancel();
+    }
 }

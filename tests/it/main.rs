@@ -12,5 +12,5 @@ mod metrics;
 mod otlp_json;
 mod report;
 mod rules;
-mod support;
+pub mod support;
 mod transport;

@@ -1,1 +1,3 @@
+//! Receiving, delivering and operating the server.
 
+mod receive;

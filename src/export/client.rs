@@ -1,0 +1,135 @@
+//! One attempt to send one request, over gRPC or HTTP.
+
+use std::{io::Write, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use http::{HeaderValue, Method, Request, Uri, header};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::{
+    client::legacy::{self, connect::HttpConnector},
+    rt::{TokioExecutor, TokioTimer},
+};
+use strum::VariantArray;
+
+use super::answer::{self, Answer, MAX_RESPONSE};
+use super::budget::Budget;
+use super::endpoint::Endpoint;
+use super::framing::{GRPC, PROTOBUF, Slices, grpc_prefix};
+use super::headers::Headers;
+use super::tls;
+use crate::config::transport::{Compression, Exporter, Protocol};
+use crate::otlp::{Telemetry, split::Piece};
+
+const USER_AGENT: &str = concat!("toolcast/", env!("CARGO_PKG_VERSION"), " (Rust)");
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// A connection that stays silent with requests open is pinged after this long, and closed after as long again.
+const SILENCE: Duration = Duration::from_secs(10);
+/// How much of a backend's message is logged and passed on.
+const LONGEST_MESSAGE: usize = 500;
+
+pub struct Client {
+    http: legacy::Client<HttpsConnector<HttpConnector>, Slices>,
+    urls: Vec<Uri>,
+    pub headers: Headers,
+    protocol: Protocol,
+    gzip: bool,
+    timeout: Duration,
+}
+
+/// A request body as it goes on the wire, kept for retries.
+pub struct Encoded {
+    slices: Vec<Bytes>,
+    /// It is over the exporter's limit, since it could not be split further.
+    oversized: bool,
+}
+
+impl Client {
+    pub fn new(settings: &Exporter, endpoint: &Endpoint) -> anyhow::Result<Self> {
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
+        let secure = HttpsConnectorBuilder::new().with_tls_config(tls::client(&settings.tls, endpoint.is_secure())?);
+        let connector = match settings.protocol {
+            Protocol::Grpc => secure.https_or_http().enable_http2().wrap_connector(tcp),
+            Protocol::Http => secure.https_or_http().enable_all_versions().wrap_connector(tcp),
+        };
+        let http = legacy::Client::builder(TokioExecutor::new())
+            .timer(TokioTimer::new())
+            .pool_timer(TokioTimer::new())
+            .http2_only(settings.protocol == Protocol::Grpc)
+            .http2_keep_alive_interval(SILENCE)
+            .http2_keep_alive_timeout(SILENCE)
+            .build(connector);
+        Ok(Self {
+            http,
+            urls: Telemetry::VARIANTS.iter().map(|telemetry| endpoint.url_for(*telemetry)).collect::<Result<_, _>>()?,
+            headers: Headers::load(settings)?,
+            protocol: settings.protocol,
+            gzip: settings.compression == Compression::Gzip,
+            timeout: if settings.timeout.is_zero() { Duration::MAX } else { settings.timeout },
+        })
+    }
+
+    pub fn encode(&self, piece: Piece, limit: usize, budget: &Arc<Budget>) -> std::io::Result<Encoded> {
+        let mut slices = piece.parts;
+        if self.gzip {
+            let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::new(2));
+            slices.iter().try_for_each(|slice| encoder.write_all(slice))?;
+            slices = vec![budget.open().attach(encoder.finish()?.into())];
+        }
+        if self.protocol == Protocol::Grpc {
+            slices.insert(0, grpc_prefix(self.gzip, slices.iter().map(Bytes::len).sum()));
+        }
+        Ok(Encoded { slices, oversized: piece.size > limit })
+    }
+
+    pub async fn send(&self, telemetry: Telemetry, body: &Encoded) -> Answer {
+        let answer = match tokio::time::timeout(self.timeout, self.exchange(telemetry, body)).await {
+            Ok(Ok(answer)) => answer,
+            Ok(Err(error)) => Answer::retry(error.root_cause().to_string()),
+            Err(_) => Answer::retry(format!("no answer in {}", humantime::format_duration(self.timeout))),
+        };
+        answer.map_text(|text| self.headers.redact(text).chars().take(LONGEST_MESSAGE).collect())
+    }
+
+    async fn exchange(&self, telemetry: Telemetry, body: &Encoded) -> anyhow::Result<Answer> {
+        let (mut head, response) = self.http.request(self.request(telemetry, body)).await?.into_parts();
+        let response = match Limited::new(response, MAX_RESPONSE).collect().await {
+            Ok(response) => response,
+            Err(error) if error.is::<LengthLimitError>() => {
+                return Ok(Answer::Rejected("the response is over 4 MiB".into()));
+            }
+            // A server that refuses a request early may reset the stream after it has said why.
+            Err(_) if !head.status.is_success() || head.headers.contains_key("grpc-status") => Default::default(),
+            Err(error) => return Err(anyhow::Error::from_boxed(error)),
+        };
+        head.headers.extend(response.trailers().cloned().unwrap_or_default());
+        Ok(match self.protocol {
+            Protocol::Grpc => answer::from_grpc(head.status, &head.headers, &response.to_bytes(), body.oversized),
+            Protocol::Http => answer::from_http(head.status, &head.headers, &response.to_bytes()),
+        })
+    }
+
+    fn request(&self, telemetry: Telemetry, body: &Encoded) -> Request<Slices> {
+        let mut request = Request::new(Slices::new(body.slices.clone(), None));
+        *request.method_mut() = Method::POST;
+        *request.uri_mut() = self.urls[telemetry as usize].clone();
+        let headers = request.headers_mut();
+        *headers = self.headers.current();
+        headers.entry(header::USER_AGENT).or_insert(HeaderValue::from_static(USER_AGENT));
+        let (content_type, encoding) = match self.protocol {
+            Protocol::Grpc => {
+                headers.insert(header::TE, HeaderValue::from_static("trailers"));
+                (GRPC, "grpc-encoding")
+            }
+            Protocol::Http => (PROTOBUF, "content-encoding"),
+        };
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
+        if self.gzip {
+            headers.insert(encoding, HeaderValue::from_static("gzip"));
+        }
+        request
+    }
+}

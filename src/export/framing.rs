@@ -1,0 +1,94 @@
+//! What both ends of OTLP share: paths, content types, gRPC's message prefix, and a body made of slices.
+
+use std::{
+    convert::Infallible,
+    pin::Pin,
+    task::{Context, Poll},
+};
+
+use bytes::Bytes;
+use http::{HeaderMap, header::CONTENT_TYPE};
+use http_body::{Body, Frame, SizeHint};
+
+use crate::otlp::Telemetry;
+
+pub const GRPC: &str = "application/grpc";
+pub const PROTOBUF: &str = "application/x-protobuf";
+pub const JSON: &str = "application/json";
+
+/// A flag for compression, then the length of the message.
+pub const GRPC_PREFIX: usize = 5;
+
+pub fn grpc_prefix(compressed: bool, length: usize) -> Bytes {
+    let [a, b, c, d] = u32::try_from(length).unwrap_or(u32::MAX).to_be_bytes();
+    Bytes::copy_from_slice(&[compressed.into(), a, b, c, d])
+}
+
+pub fn grpc_path(telemetry: Telemetry) -> &'static str {
+    match telemetry {
+        Telemetry::Traces => "/opentelemetry.proto.collector.trace.v1.TraceService/Export",
+        Telemetry::Logs => "/opentelemetry.proto.collector.logs.v1.LogsService/Export",
+        Telemetry::Metrics => "/opentelemetry.proto.collector.metrics.v1.MetricsService/Export",
+    }
+}
+
+pub fn http_path(telemetry: Telemetry) -> &'static str {
+    match telemetry {
+        Telemetry::Traces => "/v1/traces",
+        Telemetry::Logs => "/v1/logs",
+        Telemetry::Metrics => "/v1/metrics",
+    }
+}
+
+/// Whether the content type, without its parameters, is `media_type`.
+pub fn has_type(headers: &HeaderMap, media_type: &str) -> bool {
+    let found = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split([';', '+']).next());
+    found.is_some_and(|found| found.trim().eq_ignore_ascii_case(media_type))
+}
+
+/// The `partial_success` of any export response; the three signals give it the same shape.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct PartialSuccess {
+    #[prost(int64, tag = "1")]
+    pub rejected: i64,
+    #[prost(string, tag = "2")]
+    pub message: String,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct ExportResponse {
+    #[prost(message, optional, tag = "1")]
+    pub partial_success: Option<PartialSuccess>,
+}
+
+/// A body that hands its slices to the connection as they are.
+pub struct Slices {
+    slices: std::vec::IntoIter<Bytes>,
+    trailers: Option<HeaderMap>,
+}
+
+impl Slices {
+    pub fn new(slices: Vec<Bytes>, trailers: Option<HeaderMap>) -> Self {
+        Self { slices: slices.into_iter(), trailers }
+    }
+}
+
+impl Body for Slices {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        Poll::Ready(self.slices.next().map(Frame::data).or_else(|| self.trailers.take().map(Frame::trailers)).map(Ok))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.slices.len() == 0 && self.trailers.is_none()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        match self.trailers {
+            Some(_) => SizeHint::default(),
+            None => SizeHint::with_exact(self.slices.as_slice().iter().map(|slice| slice.len() as u64).sum()),
+        }
+    }
+}

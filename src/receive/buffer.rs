@@ -1,0 +1,132 @@
+//! A request's bytes, charged as they arrive and inflate.
+
+use std::{io::Read, sync::Arc};
+
+use bytes::Bytes;
+
+use super::refusal::Refusal;
+use crate::export::budget::{Budget, Charge};
+
+const FIRST_CAPACITY: usize = 16 << 10;
+/// zstd's memory follows its window, which the format advises to keep within 8 MiB.
+const ZSTD_WINDOW_LOG: u32 = 23;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Encoding {
+    Identity,
+    Gzip,
+    Zstd,
+}
+
+impl Encoding {
+    pub fn parse(header: Option<&http::HeaderValue>) -> Result<Self, Refusal> {
+        match header.map_or(&[][..], |value| value.as_bytes()).to_ascii_lowercase().as_slice() {
+            b"" | b"identity" => Ok(Self::Identity),
+            b"gzip" | b"x-gzip" => Ok(Self::Gzip),
+            b"zstd" => Ok(Self::Zstd),
+            _ => Err(Refusal::Unsupported("the compression must be gzip, zstd or none")),
+        }
+    }
+}
+
+pub struct Buffer {
+    bytes: Vec<u8>,
+    budget: Arc<Budget>,
+    charge: Charge,
+    limit: usize,
+    expected: usize,
+}
+
+impl Buffer {
+    pub fn new(budget: &Arc<Budget>, limit: usize) -> Self {
+        Self { bytes: Vec::new(), budget: budget.clone(), charge: budget.open(), limit, expected: 0 }
+    }
+
+    pub fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// Takes the sender's word for the length, to refuse early or to allocate once.
+    pub fn expect(&mut self, length: u64) -> Result<(), Refusal> {
+        if length > self.limit as u64 {
+            return Err(Refusal::over_limit(self.limit));
+        }
+        if length > self.budget.free() as u64 {
+            return Err(Refusal::no_memory());
+        }
+        self.plan_for(length as usize);
+        Ok(())
+    }
+
+    /// Only spare memory is given on a promise, so senders that stall cannot shut out the rest.
+    fn plan_for(&mut self, length: usize) {
+        self.expected = length;
+        if self.charge.try_add_spare(length) {
+            self.bytes.reserve_exact(length);
+        }
+    }
+
+    /// Doubles, but not past the expected length, or past one byte over the limit.
+    fn grow_to_hold(&mut self, needed: usize) -> Result<(), Refusal> {
+        let capacity = self.bytes.capacity();
+        if needed > capacity {
+            let ceiling = if needed <= self.expected { self.expected } else { self.limit + 1 };
+            let target = (capacity * 2).max(FIRST_CAPACITY).min(ceiling).max(needed);
+            if !self.charge.try_add(target - capacity) {
+                return Err(Refusal::no_memory());
+            }
+            self.bytes.reserve_exact(target - self.bytes.len());
+        }
+        Ok(())
+    }
+
+    pub fn push(&mut self, chunk: &[u8]) -> Result<(), Refusal> {
+        if self.len() + chunk.len() > self.limit {
+            return Err(Refusal::over_limit(self.limit));
+        }
+        self.grow_to_hold(self.len() + chunk.len())?;
+        self.bytes.extend_from_slice(chunk);
+        Ok(())
+    }
+
+    pub fn inflate(self, encoding: Encoding) -> Result<Self, Refusal> {
+        if encoding == Encoding::Identity || self.bytes.is_empty() {
+            return Ok(self);
+        }
+        let mut inflated = Self::new(&self.budget, self.limit);
+        if encoding == Encoding::Gzip {
+            // gzip ends with the inflated size. One byte more lets the reader see the end without growing.
+            let stated = self.bytes.last_chunk().map(|size| u32::from_le_bytes(*size) as usize);
+            inflated.plan_for(stated.filter(|size| *size <= self.limit).unwrap_or(0) + 1);
+            inflated.fill(flate2::bufread::MultiGzDecoder::new(&self.bytes[..]))?;
+        } else {
+            let mut decoder = zstd::Decoder::with_buffer(&self.bytes[..]).map_err(corrupt)?;
+            decoder.window_log_max(ZSTD_WINDOW_LOG).map_err(corrupt)?;
+            inflated.fill(decoder)?;
+        }
+        Ok(inflated)
+    }
+
+    fn fill(&mut self, mut decoder: impl Read) -> Result<(), Refusal> {
+        while self.len() <= self.limit {
+            self.grow_to_hold(self.len() + 1)?;
+            let room = self.bytes.capacity() - self.len();
+            if decoder.by_ref().take(room as u64).read_to_end(&mut self.bytes).map_err(corrupt)? < room {
+                return Ok(());
+            }
+        }
+        Err(Refusal::over_limit(self.limit))
+    }
+
+    pub fn finish(mut self) -> (Bytes, Charge) {
+        // Later stages charge for the length alone.
+        if self.bytes.capacity() - self.len() > self.len() / 8 {
+            self.bytes = self.bytes.as_slice().to_vec();
+        }
+        (self.bytes.into(), self.charge)
+    }
+}
+
+fn corrupt(error: std::io::Error) -> Refusal {
+    Refusal::Malformed(format!("the body cannot be decompressed: {error}"))
+}
