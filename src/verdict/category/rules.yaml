@@ -22,7 +22,7 @@ rules:
     last_lines: [
       "node.js v#", "npm err", "make: *** ", "make[#]: *** ", "fatal: ", "error: could not compile", "error: aborting due",
       "compilation terminated", "segmentation fault", "aborted (core dumped)", "=* # error* in *", "# error* in *s$",
-      "try '* --help'", "try `* --help'", "error: process completed", "ninja: build stopped", "build failed", "[error] failed to ",
+      "try '* --help'", "try `* --help'", "try \"* --help\"", "use '* --help' for", "error: process completed", "ninja: build stopped", "build failed", "[error] failed to ",
       "execution of * aborted due to", "tar: exiting with failure", "collect2: error", "✖ # problem*(# error", "# error$", "# errors$", "found # error", "[error] [help #]",
       "bash: line #: * segmentation fault", "bash: line #: * killed ",
       "exit status #$"]
@@ -186,11 +186,13 @@ rules:
       cannot|not|cant|couldnt find|locate the|file|path file|path|directory|specified|@,
       not a directory, directory nonexistent, cant cd to, not a git repository, did not match any file|files,
       not appear to be a git repository, "package not found at @", not found in archive, unable to open database file,
-      "file @ * not found|exist", "no * file|files found|in", "not|couldnt|cant find a|an|the * file",
+      "file @ * not found|exist", "no * file|files found|in", not|cannot|couldnt find|locate * file,
+      "not|couldnt|cant find a|an|the * file",
       unable to access jarfile, not found at @, cannot find or open, cant|cannot|couldnt open file|@ $, 文件不存在]
   - id: unknown_module
     category: name_error
-    types: [ImportError, ModuleNotFoundError, ClassNotFoundException, NoClassDefFoundError, LoadError]
+    types: [
+      PackageNotFoundError, ImportError, ModuleNotFoundError, ClassNotFoundException, NoClassDefFoundError, LoadError]
     phrases: [
       no module named, module not found, "module ? not found", "could not resolve @", cannot|cant|not find|resolve module|package|crate, cannot import name,
       unresolved import|reference, no required module provides, not provide an export, has no exported member,
@@ -203,7 +205,7 @@ rules:
       undefined reference|symbol|variable|method|function|name|local, unbound variable, parameter not set,
       cannot find symbol|name|value|function|type|macro, no method|member|field named, "^ @ : undefined :",
       undefined subroutine|identifier|constant|macro|label, no such variable|symbol|attribute|class|member|namespace,
-      locate object method, requires explicit package, no symbol @|table, class not found, unknown variable|symbol|class|attribute,
+      locate object method, requires explicit package, no symbol @|table, class not found, "class ? not found", unknown variable|symbol|class|attribute,
       unrecognized|unknown configuration parameter|key|option]
   - id: unknown_table
     category: name_error
@@ -229,7 +231,7 @@ rules:
       syntax error|errors, invalid syntax, error in your sql syntax, "^ @ : error|fatal", "error ts|cs|e #", assembler messages, compile error|errors,
       could not compile, compilation failed|error|failure, missing separator, unterminated, unexpected eof|token|indent,
       unexpected end of file, near end of file, bad substitution, unrecognized token, incomplete input]
-    unless: ["error e 401|403|404|409", "^ usage :", unknown compiler option, argument for @ option]
+    unless: ["error e 401|403|404|409", "^ usage :", unknown compiler option, no such option, argument for @ option]
   - id: crash
     category: other_error
     types: [AssertionError, RecursionError, StackOverflowError, IllegalStateException]
