@@ -6,6 +6,7 @@ use crate::config::Config;
 
 pub fn start_at(folder: &Path, config: &mut Config) {
     let mut paths = Vec::from_iter(&mut config.data_dir);
+    paths.extend(&mut config.drift.baseline);
     paths.extend(&mut config.schemas.paths);
     paths.extend(config.rules.iter_mut().flat_map(|rule| rule.data.values_mut()));
     if let Some(tls) = &mut config.receivers.tls {
