@@ -92,8 +92,8 @@ impl Health {
         let samples = series.iter().map(|(&(metric, ref own), series)| {
             // These two answer "is anything flowing?" in the first minute, and no alert waits for their first count.
             let is_throughput = matches!(metric, Metric::PipelineReceived | Metric::PipelineExported);
-            let held = metric.spec().kind == Kind::Counter && !is_throughput && series.is_held(now, zero_for);
-            series.sample(metric, Arc::default(), own.as_str().into(), held)
+            let is_new = metric.spec().kind == Kind::Counter && !is_throughput && series.is_new(now, zero_for);
+            series.sample(metric, Arc::default(), own.as_str().into(), is_new)
         });
         samples.collect()
     }

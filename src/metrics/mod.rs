@@ -11,18 +11,17 @@ mod labels;
 mod push;
 mod registry;
 mod series;
+#[cfg(test)]
+mod tests;
 
 pub use band::{Bands, CONTEXT_BANDS, STEP_BANDS};
 pub use exposition::Format;
 pub use labels::{OTHER, check_labels, cut, without_indices};
 pub use series::Moment;
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
-    time::Duration,
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::Relaxed},
 };
 
 use parking_lot::Mutex;
@@ -35,7 +34,7 @@ use counting::Counting;
 use health::Health;
 use labels::ExtraLabel;
 use registry::Registry;
-use series::Sample;
+use series::{Reading, Sample};
 
 pub struct Metrics {
     pub settings: Settings,
@@ -51,6 +50,7 @@ pub struct Metrics {
 pub struct Snapshot<'a> {
     metrics: &'a Metrics,
     taken: Moment,
+    holding: bool,
     samples: Vec<Sample>,
 }
 
@@ -79,7 +79,7 @@ impl Metrics {
 
     pub fn expire_idle(&self, now: Moment) {
         let Settings { zero_for, expire_after, .. } = self.settings;
-        self.registry.lock().remove_if(|series| !series.is_held(now, zero_for) && series.idle(now) >= expire_after);
+        self.registry.lock().remove_if(|series| !series.is_new(now, zero_for) && series.idle(now) >= expire_after);
     }
 
     /// For shutdown: new series show their counts from now on, since there will be no later chance.
@@ -88,12 +88,13 @@ impl Metrics {
     }
 
     pub fn snapshot(&self, drift: &[StreamStatus], now: Moment) -> Snapshot<'_> {
-        let zero_for = if self.holding.load(Relaxed) { self.settings.zero_for } else { Duration::ZERO };
+        let (zero_for, holding) = (self.settings.zero_for, self.holding.load(Relaxed));
         let mut samples = self.registry.lock().samples(now, zero_for);
         samples.extend(gauges::drift(drift, self.settings.max_series));
         samples.extend(self.health.samples(now, zero_for));
         samples.sort_unstable_by(|a, b| (a.metric, &a.scope, &a.own).cmp(&(b.metric, &b.scope, &b.own)));
-        Snapshot { metrics: self, taken: now, samples }
+        samples.iter_mut().filter(|sample| holding && sample.is_new).for_each(|new| new.reading = Reading::default());
+        Snapshot { metrics: self, taken: now, holding, samples }
     }
 }
 
@@ -104,6 +105,6 @@ impl Snapshot<'_> {
 
     pub fn into_batches(self) -> Vec<Batch> {
         let Metrics { extra_labels, instance_id, .. } = self.metrics;
-        push::Encoder { extra_labels, instance_id, now: self.taken }.batches(self.samples)
+        push::Encoder { extra_labels, instance_id, now: self.taken, zero_first: !self.holding }.batches(self.samples)
     }
 }

@@ -13,17 +13,26 @@ use prost::Message;
 
 use super::catalogue::{BUCKETS, Kind};
 use super::labels::ExtraLabel;
-use super::series::{Moment, Sample};
+use super::series::{Moment, Reading, Sample};
 use crate::otlp::{Batch, Telemetry};
 
 /// Keeps a request, and the structs that it is encoded from, near a megabyte.
 const POINTS_PER_REQUEST: usize = 1000;
+const PROMETHEUS_TICK_NANOS: u64 = 1_000_000;
 const OWN_NAME: &str = "toolcast";
 
 pub struct Encoder<'a> {
     pub extra_labels: &'a [ExtraLabel],
     pub instance_id: &'a str,
     pub now: Moment,
+    /// Sends a new series as a 0 and then its count, for a backend that may not have seen it at 0.
+    pub zero_first: bool,
+}
+
+struct Point<'a> {
+    sample: &'a Sample,
+    time: u64,
+    reading: Reading,
 }
 
 impl Encoder<'_> {
@@ -58,13 +67,13 @@ impl Encoder<'_> {
     /// It has no unit, since Prometheus would add that to the name.
     fn metric(&self, family: &[Sample]) -> Metric {
         let spec = family[0].metric.spec();
-        let numbers = || family.iter().map(|sample| self.number(sample)).collect();
+        let numbers = || self.points(family).map(|point| self.number(point)).collect();
         let aggregation_temporality = AggregationTemporality::Cumulative.into();
         let data = match spec.kind {
             Kind::Counter => Data::Sum(Sum { data_points: numbers(), aggregation_temporality, is_monotonic: true }),
             Kind::Gauge => Data::Gauge(Gauge { data_points: numbers() }),
             Kind::Histogram => {
-                let data_points = family.iter().map(|sample| self.histogram(sample)).collect();
+                let data_points = self.points(family).map(|point| self.histogram(point)).collect();
                 Data::Histogram(Histogram { data_points, aggregation_temporality })
             }
         };
@@ -72,8 +81,18 @@ impl Encoder<'_> {
         Metric { name, description: spec.help.to_owned(), data: Some(data), ..Default::default() }
     }
 
-    fn number(&self, sample: &Sample) -> NumberDataPoint {
-        let exemplar = sample.reading.exemplar.map(|latest| Exemplar {
+    fn points<'a>(&self, family: &'a [Sample]) -> impl Iterator<Item = Point<'a>> {
+        family.iter().flat_map(|sample| {
+            // A series may have been made while the snapshot waited for the lock.
+            let time = self.now.unix_nanos.max(sample.start_unix_nanos);
+            let zero = (self.zero_first && sample.is_new).then(|| Point { sample, time, reading: Reading::default() });
+            let time = if zero.is_some() { time + PROMETHEUS_TICK_NANOS } else { time };
+            zero.into_iter().chain([Point { sample, time, reading: sample.reading }])
+        })
+    }
+
+    fn number(&self, Point { sample, time, reading }: Point<'_>) -> NumberDataPoint {
+        let exemplar = reading.exemplar.map(|latest| Exemplar {
             time_unix_nano: latest.unix_nanos,
             trace_id: latest.trace_id.into(),
             span_id: latest.span_id.map(Vec::from).unwrap_or_default(),
@@ -83,21 +102,21 @@ impl Encoder<'_> {
         NumberDataPoint {
             attributes: self.attributes(sample),
             start_time_unix_nano: sample.start_unix_nanos,
-            time_unix_nano: self.time(sample),
-            value: Some(number_data_point::Value::AsInt(sample.reading.value as i64)),
+            time_unix_nano: time,
+            value: Some(number_data_point::Value::AsInt(reading.value as i64)),
             exemplars: exemplar.into_iter().collect(),
             ..Default::default()
         }
     }
 
-    fn histogram(&self, sample: &Sample) -> HistogramDataPoint {
+    fn histogram(&self, Point { sample, time, reading }: Point<'_>) -> HistogramDataPoint {
         HistogramDataPoint {
             attributes: self.attributes(sample),
             start_time_unix_nano: sample.start_unix_nanos,
-            time_unix_nano: self.time(sample),
-            count: sample.reading.buckets.iter().sum(),
-            sum: Some(sample.reading.value as f64),
-            bucket_counts: sample.reading.buckets.into(),
+            time_unix_nano: time,
+            count: reading.buckets.iter().sum(),
+            sum: Some(reading.value as f64),
+            bucket_counts: reading.buckets.into(),
             explicit_bounds: BUCKETS.map(|bound| bound as f64).into(),
             ..Default::default()
         }
@@ -106,11 +125,6 @@ impl Encoder<'_> {
     /// The service is repeated here, since Prometheus makes no labels of resource attributes by default.
     fn attributes(&self, sample: &Sample) -> Vec<KeyValue> {
         sample.labels(self.extra_labels).map(attribute).collect()
-    }
-
-    /// A series may have been made while the snapshot waited for the lock.
-    fn time(&self, sample: &Sample) -> u64 {
-        self.now.unix_nanos.max(sample.start_unix_nanos)
     }
 }
 

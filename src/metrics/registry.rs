@@ -74,7 +74,7 @@ impl Registry {
         for (metric, scopes) in Metric::all().zip(&self.series) {
             for (scope, series) in scopes {
                 samples.extend(series.iter().map(|(own, series)| {
-                    series.sample(metric, scope.clone(), own.clone(), series.is_held(now, zero_for))
+                    series.sample(metric, scope.clone(), own.clone(), series.is_new(now, zero_for))
                 }));
             }
         }

@@ -66,7 +66,7 @@ impl Series {
         Self { created: now, used: now.instant, reading: Reading::default() }
     }
 
-    pub fn is_held(&self, now: Moment, zero_for: Duration) -> bool {
+    pub fn is_new(&self, now: Moment, zero_for: Duration) -> bool {
         now.instant.duration_since(self.created.instant) < zero_for
     }
 
@@ -74,9 +74,8 @@ impl Series {
         now.instant.duration_since(self.used)
     }
 
-    pub fn sample(&self, metric: Metric, scope: Arc<str>, own: Arc<str>, held: bool) -> Sample {
-        let reading = if held { Reading::default() } else { self.reading };
-        Sample { metric, scope, own, start_unix_nanos: self.created.unix_nanos, reading }
+    pub fn sample(&self, metric: Metric, scope: Arc<str>, own: Arc<str>, is_new: bool) -> Sample {
+        Sample { metric, scope, own, start_unix_nanos: self.created.unix_nanos, is_new, reading: self.reading }
     }
 }
 
@@ -87,13 +86,15 @@ pub struct Sample {
     /// The packed values of the metric's own labels.
     pub own: Arc<str>,
     pub start_unix_nanos: u64,
+    /// Younger than `metrics.zero_for`.
+    pub is_new: bool,
     pub reading: Reading,
 }
 
 impl Sample {
     pub fn gauge(metric: Metric, scope: Arc<str>, own: &[&str], value: u64) -> Self {
         let (own, reading) = (labels::pack(own.iter().copied()).into(), Reading { value, ..Reading::default() });
-        Self { metric, scope, own, start_unix_nanos: 0, reading }
+        Self { metric, scope, own, start_unix_nanos: 0, is_new: false, reading }
     }
 
     /// The observed service, if the series is about one.
