@@ -66,8 +66,7 @@ impl Tool {
     pub fn popularity(self) -> usize {
         match self {
             Self::GetCustomer | Self::SearchOrders => 3,
-            Self::RefundOrder | Self::StopInstance | Self::SetTimeout | Self::RunShell => 2,
-            Self::SearchDocs => 1,
+            _ => 2,
         }
     }
 

@@ -65,7 +65,9 @@ impl Traffic {
                 self.flush().await?;
             }
         }
-        self.flush().await
+        self.flush().await?;
+        eprintln!("Sent {runs} runs with prompt {}; {} tool calls so far.", prompt.version(), self.calls);
+        Ok(())
     }
 
     /// Goes on under the revised prompt, and outlives a restart of the endpoint.

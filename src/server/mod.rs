@@ -29,6 +29,7 @@ pub struct Server {
     pub grpc: SocketAddr,
     pub http: SocketAddr,
     pub admin: SocketAddr,
+    pub outlets: Arc<Outlets>,
     senders: Arc<Connections>,
     visitors: Arc<Connections>,
     exporters: Arc<Exporters>,
@@ -105,11 +106,12 @@ impl Server {
         let senders = connections(handler, tls, config.limits.connections());
         let handler = admin::handler(outlets.clone(), config.admin.token, senders.closing.clone());
         let visitors = connections(handler, None, ADMIN_CONNECTIONS);
-        let upkeep = Upkeep::start(Parts { pipeline, outlets, exporters: exporters.clone(), health })?;
+        let upkeep = Upkeep::start(Parts { pipeline, outlets: outlets.clone(), exporters: exporters.clone(), health })?;
         senders.listen(grpc_port);
         senders.listen(http_port);
         visitors.listen(admin_port);
-        Ok(Self { grpc, http, admin, senders, visitors, exporters, upkeep, time_to_stop: config.limits.shutdown })
+        let time_to_stop = config.limits.shutdown;
+        Ok(Self { grpc, http, admin, outlets, senders, visitors, exporters, upkeep, time_to_stop })
     }
 
     /// Reloads schemas, rules and header files in the background.

@@ -57,7 +57,10 @@ pub fn in_text(tables: Tables<'_>, text: &[u8]) -> Sign {
         }
         below = line;
     }
-    if is_program_error(first) || is_program_error(last) || [first].into_iter().chain(first_lines.next()).any(is_compiler_error) {
+    if is_program_error(first)
+        || is_program_error(last)
+        || [first].into_iter().chain(first_lines.next()).any(is_compiler_error)
+    {
         return Sign::Certain("error_text");
     }
     let is_message = || text.len() <= MAX_MESSAGE && first.len() * 5 > text.len() && starts_like_a_sentence(first);
