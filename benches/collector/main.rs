@@ -211,6 +211,7 @@ async fn main() -> anyhow::Result<()> {
         "Medians of {} rounds, with the lowest and the highest. MB are counted before compression.",
         options.rounds
     );
+    println!("The Collector runs with GOGC={}.", subject::gogc());
     tables::print(&flat_out, &paced, options.rate);
     Ok(())
 }

@@ -12,8 +12,10 @@ use serde_json::json;
 
 use crate::{recorded::repository, sender::Transport};
 
-/// Go's default of 100 collects so often with a small heap that it would cost the Collector much of its speed.
-const GOGC: &str = "400";
+/// The Collector's setting for Go's garbage collector. Go's default of 100 takes less memory but more CPU time.
+pub fn gogc() -> String {
+    std::env::var("GOGC").unwrap_or_else(|_| "400".to_owned())
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
@@ -60,7 +62,7 @@ impl Wiring<'_> {
         let (mut command, file) = (Command::new(program), self.folder.join("config.yaml"));
         if subject.is_collector() {
             fs::write(&file, self.collector_config(address).to_string())?;
-            command.env("GOGC", std::env::var_os("GOGC").unwrap_or(GOGC.into()));
+            command.env("GOGC", gogc());
         } else {
             fs::write(&file, self.toolcast_config(address).to_string())?;
             command.arg("serve").args((subject == Subject::Relay).then_some("--relay"));
