@@ -34,7 +34,7 @@ services:
     depends_on: [toolcast]
 
   jaeger:
-    image: jaegertracing/jaeger:2.12.0
+    image: jaegertracing/jaeger:2.13.0
     ports:
       - 127.0.0.1:16686:16686
     restart: unless-stopped

@@ -15,7 +15,7 @@ metrics:
   push: false
 drift:
   # Few, so that the demo's change of prompt comes after the baseline.
-  learn_runs: 500
+  learn_runs: 300
 rules:
   - name: large-refund
     tools: [refund_order]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from grafana_foundation_sdk.builders import dashboard as build
 from grafana_foundation_sdk.cog.builder import Builder
 from grafana_foundation_sdk.models import dashboard
+
 from panels import SOURCE, number
 from promql import ENVIRONMENT, HEADLINE, MODEL, OF_MODEL, SERVICE, TOOL, WHOLE_RANGE
 

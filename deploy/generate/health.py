@@ -1,8 +1,9 @@
 """Pipeline health: what toolcast received, exported, refused and dropped."""
 
-from frame import Panels, assemble, label_variable
 from grafana_foundation_sdk.builders import timeseries
 from grafana_foundation_sdk.models import dashboard
+
+from frame import Panels, assemble, label_variable
 from panels import HALF, THIRD, lines, listing, number, over_time
 from promql import WHOLE_RANGE, Count
 

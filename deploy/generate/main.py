@@ -3,11 +3,12 @@
 import argparse
 from pathlib import Path
 
+import yaml
+from grafana_foundation_sdk.cog.encoder import JSONEncoder
+
 import health
 import overview
 import tool
-import yaml
-from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
 DEPLOY = Path(__file__).resolve().parent.parent
 

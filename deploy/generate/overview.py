@@ -1,8 +1,9 @@
 """The overview: every rate beside coverage, the failure profile, drift and decay."""
 
+from grafana_foundation_sdk.models import dashboard
+
 import promql
 from frame import Panels, agent_variables, assemble, headline
-from grafana_foundation_sdk.models import dashboard
 from panels import FULL, THIRD, areas, band_bars, lines, listing, over_time, setting, stacked_bars, timeline
 from promql import FAILURES, HEADLINE, MODEL, OF_MODEL, SERVICE, TOOL, WHOLE_RANGE, WINDOW, Count, breakdown, calls
 

@@ -1,8 +1,9 @@
 """One tool in depth: violations, invented parameters, recovery, findings and links to traces."""
 
-from frame import Panels, agent_variables, assemble, headline
 from grafana_foundation_sdk.builders import dashboard as builders
 from grafana_foundation_sdk.models import dashboard
+
+from frame import Panels, agent_variables, assemble, headline
 from panels import areas, lines, listing, over_time, setting
 from promql import ATTEMPTS, FAILURES, RECOVERIES, SERVICE, TOOL, WHOLE_RANGE, WINDOW, Count, breakdown, calls
 

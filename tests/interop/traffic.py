@@ -1,0 +1,63 @@
+"""What the tests send: one run through the Python SDK, or the whole demo."""
+
+import json
+import re
+import subprocess
+
+from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter as GrpcExporter
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter as HttpExporter
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+
+from programs import ENVIRONMENT, PATIENCE, TOOLCAST
+
+TIMEOUT = {"type": "object", "properties": {"timeout": {"type": "integer", "maximum": 300}}}
+TOOLS = [{"type": "function", "name": "set_timeout", "parameters": TIMEOUT}]
+# Arguments and result of each call: a wrong type, its retry with an invented parameter, and a refusal.
+CALLS = [
+    ({"timeout": "30s"}, "Error: timeout must be an integer"),
+    ({"timeout": 30, "dry_run": True}, "done"),
+    ({"timeout": 60}, "PermissionError: permission denied"),
+]
+SPANS = 2 * len(CALLS) + 1
+
+
+def send_run(receiver, protocol):
+    """Each span is a request of its own. Gives the trace id."""
+    provider = TracerProvider(resource=Resource({"service.name": "ops", "deployment.environment.name": "test"}))
+    if protocol == "grpc":
+        exporter = GrpcExporter(f"http://{receiver.grpc}", timeout=PATIENCE)
+    else:
+        exporter = HttpExporter(f"http://{receiver.http}/v1/traces", timeout=PATIENCE)
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    tracer = provider.get_tracer("interop")
+    with tracer.start_as_current_span("invoke_agent", attributes={"gen_ai.operation.name": "invoke_agent"}) as root:
+        for number, (arguments, result) in enumerate(CALLS):
+            proposal = {"type": "tool_call", "id": f"call_{number}", "name": "set_timeout", "arguments": arguments}
+            chat = {
+                "gen_ai.operation.name": "chat",
+                "gen_ai.request.model": "scripted",
+                "gen_ai.usage.input_tokens": 900,
+                "gen_ai.tool.definitions": json.dumps(TOOLS),
+                "gen_ai.output.messages": json.dumps([{"role": "assistant", "parts": [proposal]}]),
+            }
+            execution = {
+                "gen_ai.operation.name": "execute_tool",
+                "gen_ai.tool.name": "set_timeout",
+                "gen_ai.tool.call.id": proposal["id"],
+                "gen_ai.tool.call.arguments": json.dumps(arguments),
+                "gen_ai.tool.call.result": result,
+            }
+            tracer.start_span("chat scripted", attributes=chat).end()
+            tracer.start_span("execute_tool set_timeout", attributes=execution).end()
+    provider.shutdown()
+    return f"{root.get_span_context().trace_id:032x}"
+
+
+def send_demo(receiver):
+    """Gives the number of calls that the demo made."""
+    command = [TOOLCAST, "demo", "--once", "--send-to", f"http://{receiver.grpc}"]
+    done = subprocess.run(command, capture_output=True, text=True, env=ENVIRONMENT, timeout=5 * PATIENCE)
+    assert done.returncode == 0, done.stderr
+    return int(re.findall(r"([\d,]+) tool calls", done.stderr)[-1].replace(",", ""))
