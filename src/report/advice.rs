@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
-use super::counts::Share;
+use super::counts::{Rates, Share};
 use super::tally::Stream;
 use super::wording::{self, amount};
 use super::{BandRow, ModelRow, ToolRow};
@@ -75,17 +75,42 @@ pub fn on(models: &[ModelRow]) -> Vec<Advice> {
     all
 }
 
+/// Which figures are clearly bad. The page marks them.
+impl Rates {
+    pub fn has_low_correctness(&self) -> bool {
+        let correct = self.initial_schema_correctness;
+        correct.of - correct.count >= LEAST_FAULTS && correct.interval(Z_95).1 < LOW_CORRECTNESS
+    }
+
+    pub fn recovers_slowly(&self) -> bool {
+        let attempts = self.mean_attempts_to_recovery;
+        attempts.of >= LEAST_FAULTS && attempts.value() > Some(SLOW_RECOVERY)
+    }
+
+    pub fn often_fails_on_values(&self) -> bool {
+        self.value_error_rate.count >= LEAST_FAULTS && self.value_error_rate.interval(Z_95).0 > FREQUENT_VALUE_ERRORS
+    }
+
+    pub fn often_invents(&self) -> bool {
+        self.is_frequent_invention(self.parameter_drift_rate.count)
+    }
+
+    fn is_frequent_invention(&self, calls: u64) -> bool {
+        calls >= LEAST_FAULTS && calls as f64 >= self.calls as f64 * FREQUENT_INVENTION
+    }
+}
+
 fn low_correctness(tool: &ToolRow) -> Option<Point> {
     let correct = tool.rates.initial_schema_correctness;
     let calls = correct.of - correct.count;
-    if calls < LEAST_FAULTS || correct.interval(Z_95).1 >= LOW_CORRECTNESS {
+    if !tool.rates.has_low_correctness() {
         return None;
     }
     let mut observation = format!("Only {} of {} first tries fit the schema.", correct.percent(), amount(correct.of));
     let commonest = tool.violations.first();
     if let Some(fault) = commonest {
         let how = wording::violation(fault.key.kind, &fault.key.path, &fault.note.message);
-        observation += &format!(" The commonest fault ({}): {how}.", amount(fault.count));
+        observation += &format!(" The commonest fault, in {}: {how}.", amount(fault.count));
     }
     let path = commonest.map(|fault| fault.key.path.as_str()).filter(|path| !path.is_empty());
     let path = path.unwrap_or("each parameter");
@@ -103,7 +128,7 @@ fn low_correctness(tool: &ToolRow) -> Option<Point> {
 
 fn slow_recovery(tool: &ToolRow) -> Option<Point> {
     let attempts = tool.rates.mean_attempts_to_recovery;
-    (attempts.of >= LEAST_FAULTS && attempts.value()? > SLOW_RECOVERY).then(|| Point {
+    tool.rates.recovers_slowly().then(|| Point {
         kind: Kind::SlowRecovery,
         calls: attempts.count,
         observation: format!(
@@ -117,7 +142,7 @@ fn slow_recovery(tool: &ToolRow) -> Option<Point> {
 
 fn value_errors(tool: &ToolRow) -> Option<Point> {
     let failed = tool.rates.value_error_rate;
-    (failed.count >= LEAST_FAULTS && failed.interval(Z_95).0 > FREQUENT_VALUE_ERRORS).then(|| Point {
+    tool.rates.often_fails_on_values().then(|| Point {
         kind: Kind::ValueErrors,
         calls: failed.count,
         observation: format!("{} of {} valid calls fail on a value.", failed.percent(), amount(failed.of)),
@@ -126,8 +151,7 @@ fn value_errors(tool: &ToolRow) -> Option<Point> {
 }
 
 fn invented_parameters(tool: &ToolRow) -> impl Iterator<Item = Point> {
-    let least = LEAST_FAULTS.max((tool.rates.calls as f64 * FREQUENT_INVENTION).ceil() as u64);
-    tool.undeclared.iter().filter(move |invented| invented.count >= least).map(|invented| {
+    tool.undeclared.iter().filter(|invented| tool.rates.is_frequent_invention(invented.count)).map(|invented| {
         let (path, calls) = (&invented.key.path, invented.count);
         let (consequence, action) = match invented.note.ran {
             0 => (String::new(), "Add the parameter, or remove what suggests it from the prompt."),

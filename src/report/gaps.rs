@@ -51,7 +51,7 @@ pub struct Gap {
     /// Those most affected.
     pub tools: Vec<Name>,
     /// Settings are in backticks.
-    pub remedy: &'static str,
+    pub remedy: String,
 }
 
 impl Gap {

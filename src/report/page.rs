@@ -17,7 +17,7 @@ use crate::metrics::{OTHER, health::Flow};
 
 /// Further advice is folded away.
 const OPEN_ADVICE: usize = 6;
-const LISTED_FAULTS: usize = 12;
+const LISTED_FAULTS: usize = 8;
 
 /// What only a running server knows.
 pub struct Live {

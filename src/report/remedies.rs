@@ -24,14 +24,19 @@ pub fn stack_name(stack: Option<Stack>) -> &'static str {
     }
 }
 
-pub fn remedy(stack: Option<Stack>, missing: Piece) -> &'static str {
+pub fn remedy(stack: Option<Stack>, missing: Piece) -> String {
     let stack = stack.unwrap_or(Stack::GenAi);
-    match (missing, stack) {
+    let remedy = match (missing, stack) {
         (Piece::Schemas, _) => for_schemas(stack),
         (Piece::Results, Stack::ClaudeCode | Stack::GeminiCli) => {
             "Its tool events hold no result, and no setting adds one. The failures that it flags are counted."
         }
-        (Piece::Arguments | Piece::Results, _) => for_content(stack),
+        (Piece::Arguments | Piece::Results, _) => {
+            return format!(
+                "{} With `--drop-content`, toolcast keeps content out of your backend.",
+                for_content(stack)
+            );
+        }
         (Piece::WholeArguments, Stack::ClaudeCode) => "It cuts long values, and no setting changes that.",
         (Piece::WholeArguments, _) => {
             "Raise `OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT` and `OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT` in the agent, \
@@ -39,7 +44,8 @@ pub fn remedy(stack: Option<Stack>, missing: Piece) -> &'static str {
         }
         (Piece::UsableSchemas, _) => "Make it a valid JSON Schema in which every `$ref` is local.",
         (Piece::SmallerCalls, _) => "Make the schema smaller or less deeply nested, or pass large values by reference.",
-    }
+    };
+    remedy.to_owned()
 }
 
 fn for_schemas(stack: Stack) -> &'static str {

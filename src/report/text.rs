@@ -56,7 +56,7 @@ impl Display for Text<'_> {
         paragraphs(
             out,
             "Gaps in the telemetry",
-            gaps.iter().map(|gap| vec![gap.source(), gap.summary(), gap.remedy.into()]),
+            gaps.iter().map(|gap| vec![gap.source(), gap.summary(), gap.remedy.clone()]),
         )?;
         let changes = notices(self.drift).into_iter().map(|notice| {
             let heading = format!("{} for {}: {}", notice.kind.to_uppercase(), notice.stream.title(), notice.headline);
