@@ -2,6 +2,7 @@
 
 use std::{io::Write, sync::Arc, time::Duration};
 
+use arc_swap::ArcSwap;
 use bytes::Bytes;
 use http::{HeaderValue, Method, Request, Uri, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
@@ -18,7 +19,8 @@ use super::endpoint::Endpoint;
 use super::framing::{GRPC, PROTOBUF, Slices, grpc_prefix};
 use super::headers::Headers;
 use super::tls;
-use crate::config::transport::{Compression, Exporter, Protocol};
+use super::watched::Watched;
+use crate::config::transport::{Compression, Exporter, ExporterTls, Protocol};
 use crate::otlp::{Telemetry, split::Piece};
 
 const USER_AGENT: &str = concat!("toolcast/", env!("CARGO_PKG_VERSION"), " (Rust)");
@@ -28,10 +30,14 @@ const SILENCE: Duration = Duration::from_secs(10);
 /// How much of a backend's message is logged and passed on.
 const LONGEST_MESSAGE: usize = 500;
 
+type Pool = legacy::Client<HttpsConnector<HttpConnector>, Slices>;
+
 pub struct Client {
-    http: legacy::Client<HttpsConnector<HttpConnector>, Slices>,
+    pool: ArcSwap<Pool>,
+    tls: ExporterTls,
+    tls_files: Watched,
     urls: Vec<Uri>,
-    pub headers: Headers,
+    headers: Headers,
     protocol: Protocol,
     gzip: bool,
     timeout: Duration,
@@ -44,32 +50,47 @@ pub struct Encoded {
     oversized: bool,
 }
 
+fn pool(protocol: Protocol, tls: &ExporterTls, secure: bool) -> anyhow::Result<Pool> {
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
+    let connector = HttpsConnectorBuilder::new().with_tls_config(tls::client(tls, secure)?).https_or_http();
+    let connector = match protocol {
+        Protocol::Grpc => connector.enable_http2().wrap_connector(tcp),
+        Protocol::Http => connector.enable_all_versions().wrap_connector(tcp),
+    };
+    Ok(legacy::Client::builder(TokioExecutor::new())
+        .timer(TokioTimer::new())
+        .pool_timer(TokioTimer::new())
+        .http2_only(protocol == Protocol::Grpc)
+        .http2_keep_alive_interval(SILENCE)
+        .http2_keep_alive_timeout(SILENCE)
+        .build(connector))
+}
+
 impl Client {
     pub fn new(settings: &Exporter, endpoint: &Endpoint) -> anyhow::Result<Self> {
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-        let secure = HttpsConnectorBuilder::new().with_tls_config(tls::client(&settings.tls, endpoint.is_secure())?);
-        let connector = match settings.protocol {
-            Protocol::Grpc => secure.https_or_http().enable_http2().wrap_connector(tcp),
-            Protocol::Http => secure.https_or_http().enable_all_versions().wrap_connector(tcp),
-        };
-        let http = legacy::Client::builder(TokioExecutor::new())
-            .timer(TokioTimer::new())
-            .pool_timer(TokioTimer::new())
-            .http2_only(settings.protocol == Protocol::Grpc)
-            .http2_keep_alive_interval(SILENCE)
-            .http2_keep_alive_timeout(SILENCE)
-            .build(connector);
+        let tls = settings.tls.clone();
         Ok(Self {
-            http,
+            tls_files: Watched::new([&tls.ca_file, &tls.cert_file, &tls.key_file].map(Option::as_ref)),
+            pool: ArcSwap::from_pointee(pool(settings.protocol, &tls, endpoint.is_secure())?),
+            tls,
             urls: Telemetry::VARIANTS.iter().map(|telemetry| endpoint.url_for(*telemetry)).collect::<Result<_, _>>()?,
             headers: Headers::load(settings)?,
             protocol: settings.protocol,
             gzip: settings.compression == Compression::Gzip,
             timeout: if settings.timeout.is_zero() { Duration::MAX } else { settings.timeout },
         })
+    }
+
+    /// Reads the header file and the certificates again. What cannot be read stays as it was.
+    pub fn reload(&self, forced: bool) -> anyhow::Result<()> {
+        let headers = self.headers.reload(forced);
+        if self.tls_files.is_due(forced) {
+            self.pool.store(Arc::new(pool(self.protocol, &self.tls, true)?));
+        }
+        headers
     }
 
     pub fn encode(&self, piece: Piece, limit: usize, budget: &Arc<Budget>) -> std::io::Result<Encoded> {
@@ -91,11 +112,13 @@ impl Client {
             Ok(Err(error)) => Answer::retry(error.root_cause().to_string()),
             Err(_) => Answer::retry(format!("no answer in {}", humantime::format_duration(self.timeout))),
         };
-        answer.map_text(|text| self.headers.redact(text).chars().take(LONGEST_MESSAGE).collect())
+        let query = self.urls[telemetry as usize].query().unwrap_or_default();
+        answer.map_text(|text| self.headers.redact(text, query).chars().take(LONGEST_MESSAGE).collect())
     }
 
     async fn exchange(&self, telemetry: Telemetry, body: &Encoded) -> anyhow::Result<Answer> {
-        let (mut head, response) = self.http.request(self.request(telemetry, body)).await?.into_parts();
+        let response = self.pool.load().request(self.request(telemetry, body));
+        let (mut head, response) = response.await?.into_parts();
         let response = match Limited::new(response, MAX_RESPONSE).collect().await {
             Ok(response) => response,
             Err(error) if error.is::<LengthLimitError>() => {

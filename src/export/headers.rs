@@ -5,11 +5,12 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use arc_swap::ArcSwap;
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 use super::tls::read_text;
+use super::watched::Watched;
 use crate::config::transport::Exporter;
 
 /// Shorter words, such as a tenant's number, would hide parts of innocent text.
@@ -18,6 +19,7 @@ const SHORTEST_SECRET: usize = 6;
 pub struct Headers {
     fixed: HeaderMap,
     file: Option<PathBuf>,
+    watched: Watched,
     current: ArcSwap<HeaderMap>,
 }
 
@@ -27,15 +29,16 @@ impl Headers {
         for (name, value) in &settings.headers {
             insert(&mut fixed, name, value.expose())?;
         }
-        let headers =
-            Self { current: ArcSwap::from_pointee(fixed.clone()), fixed, file: settings.headers_file.clone() };
-        headers.reload()?;
+        let file = settings.headers_file.clone();
+        let watched = Watched::new([file.as_ref()]);
+        let headers = Self { current: ArcSwap::from_pointee(fixed.clone()), fixed, file, watched };
+        headers.reload(true)?;
         Ok(headers)
     }
 
     /// After an error the headers stay as they were.
-    pub fn reload(&self) -> anyhow::Result<()> {
-        if let Some(path) = &self.file {
+    pub fn reload(&self, forced: bool) -> anyhow::Result<()> {
+        if let Some(path) = self.file.as_ref().filter(|_| self.watched.is_due(forced)) {
             self.current.store(Arc::new(with_file(self.fixed.clone(), path)?));
         }
         Ok(())
@@ -45,10 +48,11 @@ impl Headers {
         HeaderMap::clone(&self.current.load())
     }
 
-    /// Some backends quote the credentials that they reject.
-    pub fn redact(&self, mut text: String) -> String {
+    /// Some backends quote the credentials that they reject, which may also be in the URL's `query`.
+    pub fn redact(&self, mut text: String, query: &str) -> String {
         let current = self.current.load();
         let words = current.values().filter_map(|value| value.to_str().ok()).flat_map(str::split_whitespace);
+        let words = words.chain(query.split('&').filter_map(|pair| Some(pair.split_once('=')?.1)));
         for word in words.filter(|word| word.len() >= SHORTEST_SECRET) {
             text = text.replace(word, "<secret>");
         }
@@ -69,6 +73,9 @@ fn insert(headers: &mut HeaderMap, name: &str, value: &str) -> anyhow::Result<()
 fn with_file(mut headers: HeaderMap, path: &Path) -> anyhow::Result<HeaderMap> {
     let text = read_text(path)?;
     let lines = text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
+    let mut lines = lines.peekable();
+    // It may be half written, and a request without credentials would be rejected for good.
+    ensure!(lines.peek().is_some(), "{} holds no header", path.display());
     for (line, number) in lines {
         let pair = line.split_once([':', '=']).context("expected `Name: value`");
         pair.and_then(|(name, value)| insert(&mut headers, name, value))

@@ -12,6 +12,7 @@ mod headers;
 mod memory;
 mod plan;
 pub mod tls;
+mod watched;
 
 use std::{
     sync::{Arc, atomic::Ordering::Relaxed},
@@ -133,10 +134,10 @@ impl Exporters {
         }
     }
 
-    pub fn reload_headers(&self) {
+    pub fn reload_credentials(&self, forced: bool) {
         for backend in &self.backends {
-            if let Err(error) = backend.client.headers.reload() {
-                tracing::error!(exporter = backend.name, why = format!("{error:#}"), "keeping the old headers");
+            if let Err(error) = backend.client.reload(forced) {
+                tracing::error!(exporter = backend.name, why = format!("{error:#}"), "keeping the old credentials");
                 self.health.internal_error("reload");
             }
         }

@@ -3,13 +3,16 @@
 use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, bail, ensure};
+use arc_swap::ArcSwap;
 use rustls::{
     ClientConfig, RootCertStore, ServerConfig,
     crypto::CryptoProvider,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
     server::WebPkiClientVerifier,
 };
+use tokio_rustls::TlsAcceptor;
 
+use super::watched::Watched;
 use crate::config::transport::{ExporterTls, ReceiverTls};
 
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is small and quick to build")]
@@ -65,7 +68,7 @@ pub fn client(settings: &ExporterTls, secure: bool) -> anyhow::Result<ClientConf
     }
 }
 
-pub fn server(settings: &ReceiverTls) -> anyhow::Result<ServerConfig> {
+fn server(settings: &ReceiverTls) -> anyhow::Result<ServerConfig> {
     let clients = match &settings.client_ca_file {
         Some(path) => WebPkiClientVerifier::builder_with_provider(authorities(path)?.into(), provider()).build()?,
         None => WebPkiClientVerifier::no_client_auth(),
@@ -77,4 +80,31 @@ pub fn server(settings: &ReceiverTls) -> anyhow::Result<ServerConfig> {
         .with_context(|| mismatch(&settings.cert_file, &settings.key_file))?;
     config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
     Ok(config)
+}
+
+/// The receivers' certificates, which may be renewed while the server runs.
+pub struct Certificates {
+    settings: ReceiverTls,
+    files: Watched,
+    current: ArcSwap<ServerConfig>,
+}
+
+impl Certificates {
+    pub fn load(settings: &ReceiverTls) -> anyhow::Result<Self> {
+        let files =
+            Watched::new([Some(&settings.cert_file), Some(&settings.key_file), settings.client_ca_file.as_ref()]);
+        Ok(Self { settings: settings.clone(), files, current: ArcSwap::from_pointee(server(settings)?) })
+    }
+
+    /// After an error they stay as they were.
+    pub fn reload(&self, forced: bool) -> anyhow::Result<()> {
+        if self.files.is_due(forced) {
+            self.current.store(Arc::new(server(&self.settings)?));
+        }
+        Ok(())
+    }
+
+    pub fn acceptor(&self) -> TlsAcceptor {
+        self.current.load_full().into()
+    }
 }

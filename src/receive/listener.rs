@@ -23,9 +23,10 @@ use tokio::{
     net::{TcpListener, TcpStream},
     time::{sleep, timeout},
 };
-use tokio_rustls::TlsAcceptor;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::{debug, warn};
+
+use crate::export::tls::Certificates;
 
 /// A connection that has been used is closed after one to two of these without a request.
 const IDLE: Duration = Duration::from_mins(5);
@@ -41,7 +42,7 @@ pub type Handler =
 /// The connections of one or more ports.
 pub struct Connections {
     pub handler: Handler,
-    pub tls: Option<TlsAcceptor>,
+    pub tls: Option<Arc<Certificates>>,
     pub most: usize,
     /// For the handshake, and for the first request to begin.
     pub patience: Duration,
@@ -85,7 +86,7 @@ impl Connections {
             debug!(why = %error, "cannot set TCP_NODELAY");
         }
         let Some(tls) = &self.tls else { return self.serve(stream, peer, window).await };
-        match self.closing.run_until_cancelled(timeout(self.patience, tls.accept(stream))).await {
+        match self.closing.run_until_cancelled(timeout(self.patience, tls.acceptor().accept(stream))).await {
             Some(Ok(Ok(stream))) => Box::pin(self.serve(stream, peer, window)).await,
             // A probe of the port is not worth a warning.
             Some(Ok(Err(error))) if error.kind() != std::io::ErrorKind::UnexpectedEof => {

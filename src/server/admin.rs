@@ -27,7 +27,7 @@ pub fn handler(outlets: Arc<Outlets>, token: Option<Secret>, stopping: Cancellat
         true => (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n"),
     };
     let router = Router::new()
-        .merge(crate::admin::actions(outlets.clone()).layer(middleware::from_fn_with_state(token, guard)))
+        .merge(crate::admin::actions(outlets.clone()).route_layer(middleware::from_fn_with_state(token, guard)))
         .merge(crate::admin::views(outlets))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))

@@ -103,10 +103,11 @@ impl Server {
             Arc::new(Connections { handler, tls, most, patience: config.limits.slow_sender, open, closing })
         };
         let handler = Box::new(move |request, _| Box::pin(receiver.clone().handle(request)) as _);
-        let senders = connections(handler, tls, config.limits.connections());
+        let senders = connections(handler, tls.clone(), config.limits.connections());
         let handler = admin::handler(outlets.clone(), config.admin.token, senders.closing.clone());
         let visitors = connections(handler, None, ADMIN_CONNECTIONS);
-        let upkeep = Upkeep::start(Parts { pipeline, outlets: outlets.clone(), exporters: exporters.clone(), health })?;
+        let upkeep =
+            Upkeep::start(Parts { pipeline, outlets: outlets.clone(), exporters: exporters.clone(), tls, health })?;
         senders.listen(grpc_port);
         senders.listen(http_port);
         visitors.listen(admin_port);
@@ -114,7 +115,7 @@ impl Server {
         Ok(Self { grpc, http, admin, outlets, senders, visitors, exporters, upkeep, time_to_stop })
     }
 
-    /// Reloads schemas, rules and header files in the background.
+    /// Reloads schemas, rules, header files and certificates in the background.
     pub fn reload(&self) {
         self.upkeep.ask(Job::Reload);
     }

@@ -8,21 +8,20 @@ use std::{
 
 use anyhow::{Context, ensure};
 use bytesize::ByteSize;
-use tokio_rustls::TlsAcceptor;
 
 use crate::config::Config;
-use crate::export::{Plan, budget::Budget, endpoint::Endpoint, tls};
+use crate::export::{Plan, budget::Budget, endpoint::Endpoint, tls::Certificates};
 use crate::metrics::health::Health;
 
 pub struct Checked {
     pub plan: Plan,
     pub in_flight: Arc<Budget>,
-    pub tls: Option<TlsAcceptor>,
+    pub tls: Option<Arc<Certificates>>,
 }
 
 pub fn check(config: &Config, health: Arc<Health>) -> anyhow::Result<Checked> {
     let limits = &config.limits;
-    ensure!(limits.memory >= ByteSize::mib(16), "limits.memory must be at least 16MiB, not {}", limits.memory);
+    ensure!(limits.memory >= ByteSize::mib(64), "limits.memory must be at least 64MiB, not {}", limits.memory);
     let times =
         [("slow_sender", limits.slow_sender), ("answer_within", limits.answer_within), ("shutdown", limits.shutdown)];
     for (name, time) in times {
@@ -35,8 +34,8 @@ pub fn check(config: &Config, health: Arc<Health>) -> anyhow::Result<Checked> {
     let in_flight = Budget::new(limits.in_flight_bytes());
     let plan = Plan::new(config, in_flight.clone(), health)?;
     refuse_own_address(config, [config.receivers.grpc, config.receivers.http, config.admin.address])?;
-    let tls = config.receivers.tls.as_ref().map(tls::server).transpose().context("receivers.tls")?;
-    Ok(Checked { plan, in_flight, tls: tls.map(|tls| Arc::new(tls).into()) })
+    let tls = config.receivers.tls.as_ref().map(Certificates::load).transpose().context("receivers.tls")?;
+    Ok(Checked { plan, in_flight, tls: tls.map(Arc::new) })
 }
 
 fn refuse_own_address(config: &Config, own: [SocketAddr; 3]) -> anyhow::Result<()> {

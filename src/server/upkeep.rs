@@ -11,7 +11,7 @@ use std::{
 
 use tokio::sync::oneshot;
 
-use crate::export::Exporters;
+use crate::export::{Exporters, tls::Certificates};
 use crate::metrics::health::Health;
 use crate::pipeline::{Pipeline, outlets::Outlets};
 
@@ -30,6 +30,7 @@ pub struct Parts {
     pub pipeline: Arc<Pipeline>,
     pub outlets: Arc<Outlets>,
     pub exporters: Arc<Exporters>,
+    pub tls: Option<Arc<Certificates>>,
     pub health: Arc<Health>,
 }
 
@@ -87,7 +88,11 @@ impl Parts {
 
     fn reload(&self, forced: bool) {
         self.pipeline.reload(forced);
-        self.exporters.reload_headers();
+        self.exporters.reload_credentials(forced);
+        if let Some(Err(error)) = self.tls.as_ref().map(|tls| tls.reload(forced)) {
+            tracing::error!(why = format!("{error:#}"), "keeping the receivers' old certificates");
+            self.health.internal_error("reload");
+        }
     }
 
     /// Without this thread no run would settle again.

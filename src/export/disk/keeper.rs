@@ -36,6 +36,8 @@ struct Reader {
     cursor: Cursor,
     backend: Arc<Backend>,
     required: bool,
+    /// Where its sender starts, and later the last row that was given up.
+    skip_to: watch::Sender<i64>,
 }
 
 pub struct Keeper {
@@ -64,7 +66,12 @@ impl Keeper {
             backend
                 .bytes_on_disk
                 .fetch_add(store.extent(*telemetry, cursor.position, i64::MAX, u64::MAX)?.bytes, Relaxed);
-            readers.push(Reader { cursor, backend: backend.clone(), required: *required });
+            readers.push(Reader {
+                skip_to: watch::Sender::new(cursor.position),
+                cursor,
+                backend: backend.clone(),
+                required: *required,
+            });
         }
         for Cursor { exporter, telemetry, position } in saved {
             let items = store.extent(telemetry, position, i64::MAX, u64::MAX)?.items;
@@ -78,8 +85,8 @@ impl Keeper {
         Ok(keeper)
     }
 
-    pub fn position(&self, route: usize) -> i64 {
-        self.readers[route].cursor.position
+    pub fn watch_skips(&self, route: usize) -> watch::Receiver<i64> {
+        self.readers[route].skip_to.subscribe()
     }
 
     pub fn watch_appends(&self) -> watch::Receiver<()> {
@@ -133,7 +140,7 @@ impl Keeper {
 
     /// With a `reason`, the rows passed were not delivered.
     fn advance(&mut self, route: usize, position: i64, reason: Option<&'static str>) {
-        let Reader { cursor, backend, .. } = &mut self.readers[route];
+        let Reader { cursor, backend, skip_to, .. } = &mut self.readers[route];
         if position <= cursor.position {
             return;
         }
@@ -142,6 +149,7 @@ impl Keeper {
         if let Some(reason) = reason {
             warn!(exporter = backend.name, telemetry = %cursor.telemetry, reason, "queued telemetry was dropped");
             backend.count_dropped(cursor.telemetry, reason, passed.items);
+            skip_to.send_replace(position);
         }
         cursor.position = position;
         self.unsaved_since.get_or_insert_with(Instant::now);

@@ -51,7 +51,7 @@ impl DiskQueue {
                 memory: memory / routes.len(),
                 commands: commands.clone(),
             };
-            senders.spawn(sender.run(keeper.position(index), keeper.watch_appends(), closing.clone()));
+            senders.spawn(sender.run(keeper.watch_skips(index), keeper.watch_appends(), closing.clone()));
         }
         std::thread::Builder::new().name("disk-queue".into()).spawn(move || keeper.run(&inbox))?;
         Ok(Self { commands, senders: Mutex::new(senders), closing })

@@ -33,8 +33,14 @@ struct Sending {
 
 impl Sender {
     /// Rows go out side by side, but the cursor passes them in order. Ends when closing with nothing left.
-    pub async fn run(self, mut after: i64, mut appended: watch::Receiver<()>, closing: CancellationToken) {
+    pub async fn run(
+        self,
+        mut skip_to: watch::Receiver<i64>,
+        mut appended: watch::Receiver<()>,
+        closing: CancellationToken,
+    ) {
         let mut window = VecDeque::<Sending>::new();
+        let mut after = *skip_to.borrow();
         let mut caught_up = false;
         loop {
             let count = self.backend.queue_concurrency(self.telemetry) - window.len();
@@ -50,6 +56,11 @@ impl Sender {
             let is_idle = window.is_empty();
             tokio::select! {
                 biased;
+                Ok(()) = skip_to.changed() => {
+                    // They were counted as dropped.
+                    let last = *skip_to.borrow();
+                    window.retain(|sending| sending.id > last);
+                }
                 Some(position) = oldest_done(&mut window) => {
                     drop(self.commands.send(Command::Advance { route: self.route, position }));
                 }

@@ -31,6 +31,8 @@ use tonic_types::{ErrorDetails, StatusExt};
 
 use super::{Protocol, RUNTIME, client::grpc_frame, otlp, wait_for};
 
+const REFUSAL: &str = "the backend says no";
+
 #[derive(Clone, Debug)]
 pub struct Received {
     pub protocol: Protocol,
@@ -56,6 +58,8 @@ pub enum Verdict {
     Partial(i64),
     /// An HTTP status, or its gRPC code.
     Refuse(u16, Code),
+    /// 400 or INVALID_ARGUMENT, with this message.
+    Reject(&'static str),
     /// 429 with Retry-After, or RESOURCE_EXHAUSTED with RetryInfo.
     Throttle(Duration),
     /// Answers late.
@@ -187,8 +191,9 @@ impl State {
             Verdict::Partial(rejected_spans) => {
                 accept(protocol, Some(ExportTracePartialSuccess { rejected_spans, error_message: "too old".into() }))
             }
-            Verdict::Refuse(status, code) => refuse(protocol, status, code, None),
-            Verdict::Throttle(pause) => refuse(protocol, 429, Code::ResourceExhausted, Some(pause)),
+            Verdict::Refuse(status, code) => refuse(protocol, status, code, REFUSAL, None),
+            Verdict::Reject(why) => refuse(protocol, 400, Code::InvalidArgument, why, None),
+            Verdict::Throttle(pause) => refuse(protocol, 429, Code::ResourceExhausted, REFUSAL, Some(pause)),
             Verdict::HangUp => {
                 open.cancel();
                 std::future::pending().await
@@ -226,9 +231,9 @@ fn accept(protocol: Protocol, partial_success: Option<ExportTracePartialSuccess>
     Response::builder().header("content-type", "application/grpc").body(Body::new(body)).unwrap()
 }
 
-fn refuse(protocol: Protocol, status: u16, code: Code, pause: Option<Duration>) -> Response {
+fn refuse(protocol: Protocol, status: u16, code: Code, why: &str, pause: Option<Duration>) -> Response {
     let details = pause.map_or_else(ErrorDetails::new, |pause| ErrorDetails::with_retry_info(Some(pause)));
-    let refusal = tonic::Status::with_error_details(code, "the backend says no", details);
+    let refusal = tonic::Status::with_error_details(code, why, details);
     if protocol == Protocol::Grpc {
         return refusal.into_http();
     }
