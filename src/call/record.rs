@@ -32,6 +32,7 @@ pub struct Call {
     pub v: u32,
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "str::is_empty")]
     pub id: Name,
+    #[serde(serialize_with = "to_microseconds")]
     pub time: Timestamp,
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "str::is_empty")]
     pub trace_id: Name,
@@ -105,8 +106,15 @@ pub struct Call {
     pub error: Option<String>,
 }
 
+/// BigQuery refuses a finer time.
+fn to_microseconds<S: serde::Serializer>(time: &Timestamp, to: S) -> Result<S::Ok, S::Error> {
+    Timestamp::from_microsecond(time.as_microsecond()).unwrap_or(*time).serialize(to)
+}
+
 /// Warehouses write an absent field as `null`.
-fn or_default<'de, D: serde::Deserializer<'de>, T: Deserialize<'de> + Default>(from: D) -> Result<T, D::Error> {
+pub(super) fn or_default<'de, D: serde::Deserializer<'de>, T: Deserialize<'de> + Default>(
+    from: D,
+) -> Result<T, D::Error> {
     Ok(Option::deserialize(from)?.unwrap_or_default())
 }
 

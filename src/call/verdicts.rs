@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Name;
+use super::{Name, record::or_default};
 
 macro_rules! named_enum {
     ($(#[$meta:meta])* $name:ident { $($body:tt)* }) => {
@@ -73,10 +73,10 @@ impl From<Category> for Signal {
 pub struct Violation {
     pub kind: ViolationKind,
     /// A JSON Pointer into the arguments.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     pub path: Name,
     /// Never quotes an argument value.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     pub message: String,
 }
 

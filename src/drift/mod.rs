@@ -16,6 +16,8 @@ mod statistics;
 mod stored;
 mod stream;
 mod subject;
+#[cfg(test)]
+mod tests;
 mod watch;
 
 pub use change::{Change, ChangeKind, StreamKey, StreamStatus};

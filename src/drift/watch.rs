@@ -25,10 +25,16 @@ const RETURN_LIMIT: f64 = 10.0;
 /// The log-likelihood ratio that a long window must reach; set with `benches/drift`.
 fn limit(sensitivity: Sensitivity) -> f64 {
     match sensitivity {
-        Sensitivity::Low => 14.3,
-        Sensitivity::Normal => 12.0,
-        Sensitivity::High => 9.7,
+        Sensitivity::Low => 13.6,
+        Sensitivity::Normal => 11.3,
+        Sensitivity::High => 9.2,
     }
+}
+
+/// Four times the odds, and at least ten points more. A gross change is followed as if it were only this large,
+/// or a fall from terrible to bad would pass for a return.
+fn clearly_above(rate: f64) -> f64 {
+    (4.0 * rate / (1.0 + 3.0 * rate)).max(rate + 0.1)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,7 +91,7 @@ impl Watch {
     pub fn follow(&mut self, view: &View, said_yes: bool) -> Option<Episode> {
         let episode = self.episode.as_mut()?;
         let (changed, baseline) = view.contrast(episode.turn.since(&episode.onset, view.subject), episode.direction);
-        let (changed, baseline) = (changed.smoothed().rate(), baseline.rate());
+        let (changed, baseline) = (changed.smoothed().rate().min(clearly_above(baseline.rate())), baseline.rate());
         let is_hit = said_yes == (episode.direction == Direction::Up);
         let ratio = if is_hit { baseline / changed } else { (1.0 - baseline) / (1.0 - changed) };
         episode.return_evidence = (episode.return_evidence + ratio.ln()).max(0.0);

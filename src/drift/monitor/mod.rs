@@ -23,6 +23,8 @@ use crate::otlp::{Batch, events::Events};
 const BYTES_PER_STREAM: usize = 40 << 10;
 /// A stream with a baseline gives up its place to a new one only after this long without a run.
 const RETIRED_AFTER: SignedDuration = SignedDuration::from_hours(7 * 24);
+/// A stream that is silent for longer is not shown: it is not being watched, and its alarm could never clear.
+const SHOWN_FOR: SignedDuration = SignedDuration::from_hours(24);
 const EVENT_BYTES: usize = 1 << 20;
 
 type Streams = BTreeMap<StreamKey, Watched>;
@@ -92,7 +94,8 @@ impl Monitor {
             let learning = stream.baseline().is_none().then(|| (stream.runs(), self.settings.learn_runs.get()));
             StreamStatus { service, environment, model, learning, changes: stream.changes() }
         };
-        self.streams.lock().iter().map(status).collect()
+        let oldest = Timestamp::now() - SHOWN_FOR;
+        self.streams.lock().iter().filter(|(_, watched)| watched.last_run > oldest).map(status).collect()
     }
 
     /// Returns how many streams took their recent state as the new baseline.

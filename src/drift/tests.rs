@@ -1,0 +1,91 @@
+//! Seeded properties of the detector. `benches/drift` measures its rates.
+
+use fastrand::Rng;
+
+use super::{ChangeKind, Profile, Stream};
+use crate::call::{RunPart, Signal};
+use crate::config::drift::Sensitivity;
+
+const LEARN_RUNS: u64 = 1000;
+const ALARM: ChangeKind = ChangeKind::Alarm(Signal::ValueError);
+
+/// A run that has a `value_error` with this chance, whatever its length.
+fn run(random: &mut Rng, chance: f64) -> RunPart {
+    let (origin, run_id, time, mut signal_calls, faults): (_, _, _, [u32; 7], _) = Default::default();
+    let calls = random.u32(1..40);
+    signal_calls[Signal::ValueError as usize] = u32::from(random.f64() < chance);
+    RunPart { origin, run_id, time, calls, first_tries: calls, covered: calls, signal_calls, faults }
+}
+
+/// What rose (false) and cleared (true).
+fn feed(stream: &mut Stream, random: &mut Rng, chance: f64, runs: u64) -> Vec<(ChangeKind, bool)> {
+    let transitions = (0..runs).flat_map(|_| stream.observe(&run(random, chance), LEARN_RUNS, Sensitivity::Normal));
+    transitions.map(|transition| (transition.change.kind, transition.cleared)).collect()
+}
+
+fn learnt(random: &mut Rng, chance: f64) -> Stream {
+    let mut stream = Stream::default();
+    assert_eq!(feed(&mut stream, random, chance, LEARN_RUNS), []);
+    stream
+}
+
+#[test]
+fn a_change_rises_once_holds_and_clears_once_at_any_level() {
+    for (seed, (usual, worse)) in (0..).zip([(0.0, 0.05), (0.0, 1.0), (0.02, 0.1), (0.2, 0.45), (0.8, 1.0)]) {
+        let random = &mut Rng::with_seed(seed);
+        let mut stream = learnt(random, usual);
+        assert_eq!(feed(&mut stream, random, usual, 1000), [], "{usual}");
+        assert_eq!(feed(&mut stream, random, worse, 5000), [(ALARM, false)], "{usual} to {worse}");
+        assert_eq!(feed(&mut stream, random, usual, 2000), [(ALARM, true)], "{worse} to {usual}");
+    }
+}
+
+#[test]
+fn a_short_burst_clears_too() {
+    let random = &mut Rng::with_seed(1);
+    let mut stream = learnt(random, 0.05);
+    assert_eq!(feed(&mut stream, random, 1.0, 12), [(ALARM, false)]);
+    assert_eq!(feed(&mut stream, random, 0.05, 300), [(ALARM, true)]);
+}
+
+#[test]
+fn a_fall_from_terrible_to_bad_is_no_return() {
+    let random = &mut Rng::with_seed(1);
+    let mut stream = learnt(random, 0.1);
+    assert_eq!(feed(&mut stream, random, 0.9, 200), [(ALARM, false)]);
+    assert_eq!(feed(&mut stream, random, 0.3, 2000), []);
+    assert!((0.25..0.35).contains(&stream.changes()[0].current_rate));
+}
+
+#[test]
+fn stored_state_goes_on_exactly_as_the_original_and_stays_small() {
+    let random = &mut Rng::with_seed(2);
+    let (mut kept, mut transitions) = (Stream::default(), 0);
+    for _ in 0..30 {
+        let stored = serde_json::to_string(&kept).unwrap();
+        assert!(stored.len() < 20_000, "{}", stored.len());
+        let mut restored: Stream = serde_json::from_str(&stored).unwrap();
+        let (chance, runs) = (random.f64().powi(2), random.u64(..2000));
+        let expected = feed(&mut kept, &mut random.clone(), chance, runs);
+        assert_eq!(feed(&mut restored, random, chance, runs), expected);
+        assert_eq!(serde_json::to_string(&restored).unwrap(), serde_json::to_string(&kept).unwrap());
+        transitions += expected.len();
+    }
+    assert!(transitions > 10);
+}
+
+#[test]
+fn an_early_accept_keeps_watching_and_grows_into_a_full_baseline() {
+    for seed in 0..10 {
+        let random = &mut Rng::with_seed(seed);
+        let mut stream = learnt(random, 0.05);
+        assert!(!stream.accept(LEARN_RUNS), "nothing has changed");
+        while feed(&mut stream, random, 0.3, 1).is_empty() {}
+        assert!(stream.accept(LEARN_RUNS) && stream.changes().is_empty());
+        assert!(stream.baseline().is_some_and(|baseline| baseline.is_possible() && baseline.runs() < 300));
+        assert_eq!(feed(&mut stream.clone(), random, 1.0, 300), [(ALARM, false)]);
+        assert!(!feed(&mut stream, random, 0.3, 2000).contains(&(ALARM, false)));
+        assert!(stream.baseline().map(Profile::runs) >= Some(LEARN_RUNS));
+        assert_eq!(feed(&mut stream, random, 0.55, 600), [(ALARM, false)]);
+    }
+}
