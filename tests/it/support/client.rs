@@ -134,17 +134,17 @@ impl Client {
         headers: &[(&str, &str)],
         body: impl Into<Bytes>,
     ) -> anyhow::Result<Reply> {
+        block_on(self.exchange(method, url, headers, body.into()))
+    }
+
+    async fn exchange(&self, method: &str, url: &str, headers: &[(&str, &str)], body: Bytes) -> anyhow::Result<Reply> {
         let pool = if headers.contains(&("content-type", "application/grpc")) { &self.http2 } else { &self.http1 };
         let head = Request::builder().method(method).uri(url);
         let head = headers.iter().fold(head, |head, (name, value)| head.header(*name, *value));
-        let request = head.body(Full::new(body.into()))?;
-        let exchange = async {
-            let (mut head, body) = pool.request(request).await?.into_parts();
-            let body = body.collect().await?;
-            head.headers.extend(body.trailers().cloned().unwrap_or_default());
-            Ok(Reply { status: head.status.as_u16(), headers: head.headers, body: body.to_bytes() })
-        };
-        RUNTIME.block_on(async { tokio::time::timeout(PATIENCE, exchange).await? })
+        let (mut head, body) = pool.request(head.body(Full::new(body))?).await?.into_parts();
+        let body = body.collect().await?;
+        head.headers.extend(body.trailers().cloned().unwrap_or_default());
+        Ok(Reply { status: head.status.as_u16(), headers: head.headers, body: body.to_bytes() })
     }
 
     /// Sends protobuf. With a `content-encoding` header, `body` is compressed already.
@@ -156,7 +156,18 @@ impl Client {
         headers: &[(&str, &str)],
         body: impl Into<Bytes>,
     ) -> anyhow::Result<Reply> {
-        let (mut headers, mut body) = (headers.to_vec(), body.into());
+        block_on(self.export_async(protocol, base_url, telemetry, headers, body.into()))
+    }
+
+    pub async fn export_async(
+        &self,
+        protocol: Protocol,
+        base_url: &str,
+        telemetry: &str,
+        headers: &[(&str, &str)],
+        mut body: Bytes,
+    ) -> anyhow::Result<Reply> {
+        let mut headers = headers.to_vec();
         if protocol == Protocol::Grpc {
             let encoding = headers.iter_mut().find(|(name, _)| *name == "content-encoding");
             let compressed = encoding.map(|header| header.0 = "grpc-encoding").is_some();
@@ -165,8 +176,12 @@ impl Client {
         } else {
             headers.push(("content-type", "application/x-protobuf"));
         }
-        self.request("POST", &format!("{base_url}{}", protocol.path(telemetry)), &headers, body)
+        self.exchange("POST", &format!("{base_url}{}", protocol.path(telemetry)), &headers, body).await
     }
+}
+
+fn block_on(exchange: impl Future<Output = anyhow::Result<Reply>>) -> anyhow::Result<Reply> {
+    RUNTIME.block_on(async { tokio::time::timeout(PATIENCE, exchange).await? })
 }
 
 pub fn grpc_frame(compressed: bool, message: &[u8]) -> Bytes {

@@ -1,0 +1,104 @@
+//! Measures what toolcast can carry, then offers ten times as much, whatever it answers.
+//!
+//! A sender on the same machine cannot outrun toolcast tenfold, so toolcast or its backend is slowed first.
+
+use std::{
+    thread::{scope, sleep},
+    time::{Duration, Instant},
+};
+
+use anyhow::ensure;
+use rustix::process::Signal;
+use tokio::{task::JoinSet, time::timeout};
+
+use crate::Options;
+use crate::support::{Backend, Client, Protocol, RUNTIME, Toolcast, Verdict};
+use crate::traffic::Template;
+use crate::usage;
+
+const REQUEST_BYTES: usize = 1_000_000;
+const BACKEND_BYTES_PER_SECOND: f64 = 10e6;
+/// The default of the OpenTelemetry SDKs.
+const SENDER_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Bottleneck {
+    Processor,
+    Backend,
+}
+
+/// Lets toolcast run for 5 ms in every 100, as a CPU quota would.
+fn ration(toolcast: &Toolcast) {
+    toolcast.signal(Signal::STOP);
+    sleep(Duration::from_millis(95));
+    toolcast.signal(Signal::CONT);
+    sleep(Duration::from_millis(5));
+}
+
+fn slow_backend() -> Backend {
+    let mut busy_until = Instant::now();
+    Backend::answering(move |request| {
+        let work = Duration::from_secs_f64(request.body.len() as f64 / BACKEND_BYTES_PER_SECOND);
+        busy_until = busy_until.max(Instant::now()) + work;
+        Verdict::After(busy_until - Instant::now(), Box::new(Verdict::Accept))
+    })
+}
+
+/// Requests a second that are taken from four senders, each of which waits for its answer.
+fn capacity(toolcast: &Toolcast, template: &Template, time: Duration) -> f64 {
+    let start = Instant::now();
+    let send = || {
+        let replies = std::iter::repeat_with(|| toolcast.export(Protocol::Grpc, "traces", template.fresh()));
+        replies.take_while(|_| start.elapsed() < time).filter(|reply| reply.is_ok()).count()
+    };
+    let taken: usize = scope(|scope| [(); 4].map(|()| scope.spawn(send)).map(|it| it.join().unwrap()).iter().sum());
+    taken as f64 / time.as_secs_f64()
+}
+
+/// Starts requests at `rate` from 16 clients. Returns for each whether it was taken, or `None` if it got no answer.
+async fn offer(toolcast: &Toolcast, template: &Template, rate: f64, time: Duration) -> Vec<Option<bool>> {
+    let clients: Vec<_> = (0..16).map(|_| Client::plain()).collect();
+    let mut ticks = tokio::time::interval(Duration::from_secs_f64(1.0 / rate));
+    let mut requests = JoinSet::new();
+    for number in 0..(rate * time.as_secs_f64()) as usize {
+        ticks.tick().await;
+        let (client, protocol) = (clients[number % 16].clone(), Protocol::BOTH[usize::from(number % 4 == 0)]);
+        let (url, body) = (format!("http://{}", toolcast.address(protocol)), template.fresh());
+        requests.spawn(async move {
+            let sending = client.export_async(protocol, &url, "traces", &[], body);
+            let reply = timeout(SENDER_TIMEOUT.min(time), sending).await.ok()?.ok()?;
+            assert!(reply.is_ok() || reply.says_retry(), "{reply:?}");
+            Some(reply.is_ok())
+        });
+    }
+    requests.join_all().await
+}
+
+pub fn run(options: &Options, bottleneck: Bottleneck) -> anyhow::Result<String> {
+    let backend = if bottleneck == Bottleneck::Backend { slow_backend() } else { Backend::start() };
+    let toolcast = usage::start(options, &["--export-grpc", &backend.url], "");
+    let (template, time) = (Template::new(options.seed, REQUEST_BYTES), Duration::from_secs(options.pick(20, 2)));
+    let (carried, answers) = scope(|scope| {
+        let load = scope.spawn(|| {
+            let carried = capacity(&toolcast, &template, time / 2).max(1.0);
+            (carried, RUNTIME.block_on(offer(&toolcast, &template, 10.0 * carried, time)))
+        });
+        while !load.is_finished() {
+            drop(backend.take());
+            match bottleneck {
+                Bottleneck::Processor => ration(&toolcast),
+                Bottleneck::Backend => sleep(Duration::from_millis(100)),
+            }
+        }
+        load.join().unwrap()
+    });
+    let [taken, refused, unanswered] =
+        [Some(true), Some(false), None].map(|it| answers.iter().filter(|a| **a == it).count());
+    ensure!(options.short || taken > 0, "nothing was taken");
+    Ok(format!(
+        "carries {carried:.1} MB/s; of {} requests at ten times that, {taken} taken, {refused} told to retry, \
+         {unanswered} given up by the sender; {}",
+        answers.len(),
+        usage::within_limit(options, usage::peak_mib(&toolcast))?
+    ))
+}
