@@ -7,15 +7,19 @@ mod call;
 mod cli;
 mod config;
 mod demo;
+mod dialect;
 mod drift;
 mod export;
 mod input;
 mod ledger;
+mod meter;
 mod metrics;
 mod otlp;
 mod pipeline;
 mod receive;
 mod report;
+mod run;
+mod schemas;
 mod server;
 mod verdict;
 
@@ -24,9 +28,11 @@ pub use cli::run;
 /// What the benchmarks and fuzz targets reach. Not part of the stable interface.
 #[doc(hidden)]
 pub mod internals {
-    pub use crate::call::{Call, RunDigest, RunPart, Signal};
+    pub use crate::call::{Call, CallSink, RunDigest, RunPart, Signal};
+    pub use crate::config::Config;
     pub use crate::config::drift::Sensitivity;
     pub use crate::drift::{ChangeKind, Comparison, Doubling, Profile, Stream};
     pub use crate::metrics::catalogue;
     pub use crate::otlp::{Telemetry, json, wire};
+    pub use crate::pipeline::Pipeline;
 }

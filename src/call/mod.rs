@@ -5,7 +5,7 @@ mod record;
 mod stack;
 mod verdicts;
 
-pub use digest::{Fault, RunDigest, RunPart};
+pub use digest::{RunDigest, RunPart};
 pub use record::{Call, Origin, RECORD_VERSION};
 pub use stack::Stack;
 pub use verdicts::{
@@ -14,6 +14,13 @@ pub use verdicts::{
 
 /// A short text that is cheap to clone.
 pub type Name = smol_str::SmolStr;
+
+/// Longer names, ids and paths are cut, so that no sender decides how much memory a record takes.
+const MAX_NAME_BYTES: usize = 256;
+
+pub fn name_of(text: &str) -> Name {
+    Name::new(&text[..text.floor_char_boundary(MAX_NAME_BYTES)])
+}
 
 /// Stands for every tool name that a model made up, so that such names cannot multiply series.
 pub const UNKNOWN_TOOL: &str = "_unknown";

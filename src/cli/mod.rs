@@ -74,7 +74,7 @@ impl Cli {
     fn run(self) -> anyhow::Result<ExitCode> {
         let mut config = self.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
         if !self.schemas.is_empty() {
-            config.schemas.paths = self.schemas;
+            (config.schemas.paths, config.schemas.from_flags) = (self.schemas, true);
         }
         config.data_dir = self.data_dir.or(config.data_dir);
         logging::init(&config.log);

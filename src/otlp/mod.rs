@@ -1,8 +1,11 @@
 //! OTLP as bytes: borrowed views, splicing, splitting, and OTLP/JSON. Knows nothing of tools.
 
 pub mod events;
+pub mod item;
 pub mod json;
+pub mod splice;
 pub mod split;
+pub mod value;
 pub mod wire;
 
 use bytes::Bytes;

@@ -1,4 +1,15 @@
 //! Pure functions that judge one call: its schema, its category and its findings.
 
 pub mod category;
+mod decide;
+pub mod grounding;
+pub mod loops;
+mod path;
+pub mod rejection;
 pub mod rules;
+pub mod schema;
+mod wording;
+
+pub use decide::{Ended, Facts, Listing, Verdict, decide};
+pub use path::masked;
+pub use wording::{nearest, no_parameter, no_tool};

@@ -1,0 +1,87 @@
+//! Reads spans and log records into [`Evidence`]: a file for each convention. Knows nothing of verdicts.
+
+mod adk;
+mod coding_agents;
+pub mod content;
+mod evidence;
+mod genai;
+mod genai_events;
+mod genkit;
+mod langchain;
+mod mapped;
+mod mastra;
+mod mcp;
+mod openinference;
+mod openllmetry;
+pub mod shapes;
+mod vercel;
+
+pub use evidence::{Arguments, Ending, Evidence, Execution, Proposal, Proposals, Reply, Response, Role, Setup};
+use shapes::Node;
+
+use crate::config::judging::Mapping;
+use crate::otlp::item::Item;
+
+/// Attribute look-ups for the conventions.
+pub trait Attributes<'a> {
+    fn node(&self, key: &str) -> Node<'a>;
+
+    /// The first of these keys that is there.
+    #[inline]
+    fn first<const N: usize>(&self, keys: [&str; N]) -> Node<'a> {
+        keys.into_iter().map(|key| self.node(key)).find(|node| node.exists()).unwrap_or_default()
+    }
+}
+
+impl<'a> Attributes<'a> for Item<'a> {
+    #[inline]
+    fn node(&self, key: &str) -> Node<'a> {
+        self.get(key).into()
+    }
+}
+
+/// Every convention that is read has keys that begin like one of these; ordinary spans stop here.
+#[inline]
+fn is_agent_key(key: &[u8]) -> bool {
+    matches!(key.first_chunk(), Some(b"gen_" | b"genk" | b"open" | b"ai.o" | b"mcp." | b"trac" | b"llm." | b"gcp."))
+}
+
+/// False for a span of which [`read_span`] would make nothing.
+#[inline]
+pub fn may_be_agents(span: &Item<'_>, mappings: &[Mapping]) -> bool {
+    span.attributes.iter().any(|attribute| is_agent_key(attribute.key))
+        || mappings.iter().any(|mapping| span.node(&mapping.tool).exists())
+}
+
+/// `scope` is the name of the instrumentation scope.
+pub fn read_span<'a>(span: &Item<'a>, scope: &[u8], mappings: &[Mapping]) -> Option<Evidence<'a>> {
+    let mut evidence = match mapped::read(span, mappings) {
+        Some(evidence) => evidence,
+        None => (openinference::read(span, scope))
+            .or_else(|| vercel::read(span))
+            .or_else(|| genkit::read(span))
+            .or_else(|| mastra::read(span))
+            .or_else(|| adk::read(span, scope))
+            .or_else(|| openllmetry::read(span, scope))
+            .or_else(|| mcp::read(span))
+            .or_else(|| genai::read(span, scope))?,
+    };
+    if !matches!(evidence.role, Role::Step) {
+        add_identity(span, &mut evidence);
+    }
+    Some(evidence)
+}
+
+pub fn read_log<'a>(log: &Item<'a>, scope: &[u8], mappings: &[Mapping]) -> Option<Evidence<'a>> {
+    let mut evidence = mapped::read(log, mappings)
+        .or_else(|| genai_events::read_log(log, scope))
+        .or_else(|| coding_agents::read(log))?;
+    add_identity(log, &mut evidence);
+    Some(evidence)
+}
+
+fn add_identity<'a>(item: &Item<'a>, evidence: &mut Evidence<'a>) {
+    evidence.agent = evidence.agent.or(|| item.node("gen_ai.agent.name"));
+    let conversation = || item.first(["gen_ai.conversation.id", "session.id", "conversation.id"]);
+    evidence.conversation = evidence.conversation.or(conversation);
+}

@@ -1,0 +1,79 @@
+//! Gets the model's own arguments out of what instrumentations make of them.
+
+use std::sync::LazyLock;
+
+use aho_corasick::AhoCorasick;
+
+use super::Node;
+use crate::dialect::Arguments;
+
+const REDACTION_MARKS: [&str; 5] = ["__REDACTED__", "[REDACTED]", "<redacted>", "[Scrubbed due to", "<elided>"];
+const CUT_MARKS: [&str; 8] = [
+    "[truncated]",
+    "[TRUNCATED",
+    "truncated ...]",
+    "<truncated>",
+    "\"__truncated\"",
+    "[MaxDepth]",
+    "[Circular]",
+    "\u{fffd}",
+];
+
+static MARKS: LazyLock<AhoCorasick> =
+    LazyLock::new(|| AhoCorasick::new(REDACTION_MARKS.iter().chain(&CUT_MARKS)).expect("the marks are plain text"));
+
+/// Whether something was redacted or cut from this text.
+pub fn is_marked(text: &[u8]) -> bool {
+    MARKS.is_match(text)
+}
+
+/// Arguments inside a message that is itself whole.
+pub fn proposed(node: Node<'_>) -> Arguments<'_> {
+    let text = unparsed_text(node).unwrap_or(node).text();
+    match MARKS.find(text.as_bytes()) {
+        Some(mark) if mark.pattern().as_usize() < REDACTION_MARKS.len() => Arguments::Missing,
+        Some(_) => Arguments::Cut,
+        None if text.is_empty() => Arguments::Missing,
+        None => Arguments::Text(text),
+    }
+}
+
+/// Arguments that are an attribute of their own, which a length limit may have cut.
+pub fn attribute(node: Node<'_>) -> Arguments<'_> {
+    if node.is_cut() { Arguments::Cut } else { proposed(node) }
+}
+
+/// Arguments on a tool span. A bare value or a Python `repr` there is the instrumentation's doing.
+pub fn executed(node: Node<'_>) -> Arguments<'_> {
+    if node.is_cut() {
+        return Arguments::Cut;
+    }
+    let node = out_of_envelope(node);
+    if node.is_object() && !node.source().starts_with(b"{'") { proposed(node) } else { Arguments::Missing }
+}
+
+/// Frameworks keep text that they could not parse as the only member of an object.
+fn unparsed_text(node: Node<'_>) -> Option<Node<'_>> {
+    let mut members = node.members();
+    let (b"INVALID_JSON" | b"_raw", text) = members.next()? else { return None };
+    members.next().is_none().then_some(text)
+}
+
+/// Unwraps `{kwargs}`, `{args, kwargs, …}` and `{input_str, inputs, …}`.
+fn out_of_envelope(node: Node<'_>) -> Node<'_> {
+    if !matches!(node.members().next(), Some((b"args" | b"kwargs" | b"input_str" | b"inputs", _))) {
+        return node;
+    }
+    match node.pick(["args", "kwargs", "input_str", "inputs"]) {
+        [_, _, text, inputs] if text.exists() => inputs,
+        [args, kwargs, ..] if args.is_array() && kwargs.is_object() => {
+            if args.elements().next().is_some() {
+                Node::Absent
+            } else {
+                kwargs
+            }
+        }
+        [_, kwargs, ..] if kwargs.is_object() && node.members().count() == 1 => kwargs,
+        _ => node,
+    }
+}

@@ -1,0 +1,90 @@
+//! Lists that are spelt out as one attribute for each field, such as `llm.input_messages.3.message.role`.
+
+use super::{Message, Node, Speaker, arguments, message};
+use crate::dialect::{Arguments, Proposal, Proposals, Reply};
+use crate::otlp::item::Item;
+
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub index: u32,
+    /// The key after the index.
+    pub field: &'a [u8],
+    pub value: Node<'a>,
+}
+
+fn indexed<'a>(key: &'a [u8], prefix: &str) -> Option<(u32, &'a [u8])> {
+    let key = key.strip_prefix(prefix.as_bytes())?;
+    let digits = key.iter().take(9).take_while(|byte| byte.is_ascii_digit()).count();
+    let index = key[..digits].iter().fold(0, |index, digit| index * 10 + u32::from(digit - b'0'));
+    Some((index, key[digits..].strip_prefix(b".").filter(|_| digits > 0)?))
+}
+
+/// The attributes under `prefix`, by index.
+pub fn entries<'a>(item: &Item<'a>, prefix: &str) -> Vec<Entry<'a>> {
+    let mut entries = Vec::new();
+    for attribute in &item.attributes {
+        if let Some((index, field)) = indexed(attribute.key, prefix) {
+            entries.push(Entry { index, field, value: attribute.value().into() });
+        }
+    }
+    entries.sort_by_key(|entry| entry.index);
+    entries
+}
+
+pub fn groups<'e, 'a>(entries: &'e [Entry<'a>]) -> impl DoubleEndedIterator<Item = &'e [Entry<'a>]> {
+    entries.chunk_by(|a, b| a.index == b.index)
+}
+
+pub fn field<'a>(group: &[Entry<'a>], name: &str) -> Node<'a> {
+    group.iter().find(|entry| entry.field == name.as_bytes()).map_or(Node::Absent, |entry| entry.value)
+}
+
+/// One message, in the keys of OpenInference or of OpenLLMetry's older form.
+pub fn read_message<'a>(group: &[Entry<'a>], speaker: Speaker) -> Message<'a> {
+    let (mut message, mut reply, mut cut) = (Message::from(speaker), Reply::default(), false);
+    let mut calls: Vec<(u32, Proposal<'a>)> = Vec::new();
+    for Entry { field, value, .. } in group.iter().copied() {
+        match field.strip_prefix(b"message.").unwrap_or(field) {
+            b"role" => message.speaker = Speaker::of(value.word()).unwrap_or(speaker),
+            b"content" => message.texts.push(value),
+            b"tool_call_id" => reply.id = value,
+            b"name" => reply.tool = value,
+            b"finish_reason" => cut = message::is_length_limit(value),
+            field if field.ends_with(b".message_content.text") => message.texts.push(value),
+            field if field.ends_with(b".message_content.type") => message.opaque |= value.word() != b"text",
+            field => {
+                let Some((index, field)) = indexed(field, "tool_calls.") else { continue };
+                let at = calls.binary_search_by_key(&index, |(index, _)| *index).unwrap_or_else(|at| {
+                    calls.insert(at, (index, Proposal::default()));
+                    at
+                });
+                let call = &mut calls[at].1;
+                match field.rsplit(|byte| *byte == b'.').next() {
+                    Some(b"id") => call.id = value,
+                    Some(b"name") => call.tool = value,
+                    Some(b"arguments") => {
+                        call.arguments = match arguments::attribute(value) {
+                            // Told apart from arguments that are left out because they are `{}`.
+                            Arguments::Missing => Arguments::Cut,
+                            arguments => arguments,
+                        };
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+    message.calls.extend(calls.into_iter().map(|(_, call)| call));
+    if cut {
+        message::cut_last(&mut message.calls);
+    }
+    message.finish(reply);
+    message
+}
+
+/// The calls in the output messages under `prefix`; `None` if there are no such messages.
+pub fn proposals<'a>(item: &Item<'a>, prefix: &str) -> Option<Proposals<'a>> {
+    let entries = entries(item, prefix);
+    let calls = groups(&entries).flat_map(|group| read_message(group, Speaker::Model).calls);
+    (!entries.is_empty()).then(|| calls.collect())
+}

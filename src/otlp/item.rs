@@ -1,0 +1,156 @@
+//! A borrowed view of one span or log record.
+
+use super::Telemetry;
+use super::value::{AnyValue, Attribute, attributes};
+use super::wire::{Payload, WireError, children, fields};
+
+pub const SPAN_ATTRIBUTES: u32 = 9;
+pub const SPAN_EVENTS: u32 = 11;
+pub const SPAN_LINKS: u32 = 13;
+pub const SPAN_STATUS: u32 = 15;
+pub const STATUS_MESSAGE: u32 = 2;
+pub const EVENT_NAME: u32 = 2;
+pub const EVENT_ATTRIBUTES: u32 = 3;
+pub const LINK_ATTRIBUTES: u32 = 4;
+pub const LOG_BODY: u32 = 5;
+pub const LOG_ATTRIBUTES: u32 = 6;
+pub const RESOURCE_ATTRIBUTES: u32 = 1;
+
+const KIND_SERVER: u64 = 2;
+const KIND_CONSUMER: u64 = 5;
+const STATUS_ERROR: u64 = 2;
+const FLAG_REMOTE_PARENT: u32 = 1 << 9;
+
+/// Ids are 0 when absent or invalid. One value is reused for a whole request, so reading allocates nothing.
+#[derive(Debug, Default)]
+pub struct Item<'a> {
+    pub head: Head<'a>,
+    pub attributes: Vec<Attribute<'a>>,
+    events: Vec<&'a [u8]>,
+    /// A bit for each key length, so that most look-ups of absent keys cost nothing.
+    key_lengths: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Head<'a> {
+    pub raw: &'a [u8],
+    pub trace_id: u128,
+    pub span_id: u64,
+    pub parent_id: u64,
+    /// The span's name, or the log record's event name.
+    pub name: &'a [u8],
+    pub start: u64,
+    pub end: u64,
+    /// The parent, if there is one, is in another process.
+    pub entry_point: bool,
+    pub dropped_attributes: bool,
+    pub dropped_events: bool,
+    status: &'a [u8],
+    body: &'a [u8],
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Event<'a>(pub &'a [u8]);
+
+impl<'a> Event<'a> {
+    pub fn name(self) -> &'a [u8] {
+        children(self.0, EVENT_NAME).next().unwrap_or_default()
+    }
+
+    pub fn get(self, key: &str) -> AnyValue<'a> {
+        let found = attributes(self.0, EVENT_ATTRIBUTES).find(|attribute| attribute.key == key.as_bytes());
+        found.map_or(AnyValue::Empty, |attribute| attribute.value())
+    }
+}
+
+pub fn attribute_field(telemetry: Telemetry) -> u32 {
+    if telemetry == Telemetry::Logs { LOG_ATTRIBUTES } else { SPAN_ATTRIBUTES }
+}
+
+impl<'a> Item<'a> {
+    pub fn read(&mut self, telemetry: Telemetry, raw: &'a [u8]) -> Result<(), WireError> {
+        self.head = Head { raw, ..Head::default() };
+        self.attributes.clear();
+        self.events.clear();
+        self.key_lengths = 0;
+        if telemetry == Telemetry::Logs { self.read_log() } else { self.read_span() }
+    }
+
+    fn read_span(&mut self) -> Result<(), WireError> {
+        for field in fields(self.head.raw) {
+            let (field, head) = (field?, &mut self.head);
+            match (field.number, field.payload) {
+                (SPAN_ATTRIBUTES, Payload::Bytes(attribute)) => self.add(attribute),
+                (1, Payload::Bytes(id)) => head.trace_id = id.try_into().map_or(0, u128::from_be_bytes),
+                (2, Payload::Bytes(id)) => head.span_id = id.try_into().map_or(0, u64::from_be_bytes),
+                (4, Payload::Bytes(id)) => head.parent_id = id.try_into().map_or(0, u64::from_be_bytes),
+                (5, Payload::Bytes(name)) => head.name = name,
+                (6, Payload::Varint(kind)) => head.entry_point |= matches!(kind, KIND_SERVER | KIND_CONSUMER),
+                (7, Payload::Fixed64(time)) => head.start = time,
+                (8, Payload::Fixed64(time)) => head.end = time,
+                (10, Payload::Varint(count)) => head.dropped_attributes = count > 0,
+                (SPAN_EVENTS, Payload::Bytes(event)) => self.events.push(event),
+                (12, Payload::Varint(count)) => head.dropped_events = count > 0,
+                (SPAN_STATUS, Payload::Bytes(status)) => head.status = status,
+                (16, Payload::Fixed32(flags)) => head.entry_point |= flags & FLAG_REMOTE_PARENT != 0,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn read_log(&mut self) -> Result<(), WireError> {
+        for field in fields(self.head.raw) {
+            let (field, head) = (field?, &mut self.head);
+            match (field.number, field.payload) {
+                (LOG_ATTRIBUTES, Payload::Bytes(attribute)) => self.add(attribute),
+                (1, Payload::Fixed64(time)) if time != 0 => head.start = time,
+                (11, Payload::Fixed64(observed)) if head.start == 0 => head.start = observed,
+                (LOG_BODY, Payload::Bytes(body)) => head.body = body,
+                (7, Payload::Varint(count)) => head.dropped_attributes = count > 0,
+                (9, Payload::Bytes(id)) => head.trace_id = id.try_into().map_or(0, u128::from_be_bytes),
+                (10, Payload::Bytes(id)) => head.span_id = id.try_into().map_or(0, u64::from_be_bytes),
+                (12, Payload::Bytes(name)) => head.name = name,
+                _ => {}
+            }
+        }
+        self.head.end = self.head.start;
+        if let ([], AnyValue::Text(name)) = (self.head.name, self.get("event.name")) {
+            self.head.name = name;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn add(&mut self, message: &'a [u8]) {
+        let attribute = Attribute::read(message);
+        self.key_lengths |= 1 << (attribute.key.len() % 64);
+        self.attributes.push(attribute);
+    }
+
+    #[inline]
+    pub fn get(&self, key: &str) -> AnyValue<'a> {
+        if self.key_lengths & (1 << (key.len() % 64)) == 0 {
+            return AnyValue::Empty;
+        }
+        let last = key.as_bytes().last();
+        let is_it = |found: &[u8]| found.len() == key.len() && found.last() == last && found == key.as_bytes();
+        self.attributes.iter().find(|attribute| is_it(attribute.key)).map_or(AnyValue::Empty, Attribute::value)
+    }
+
+    pub fn events(&self) -> impl DoubleEndedIterator<Item = Event<'a>> {
+        self.events.iter().copied().map(Event)
+    }
+
+    pub fn body(&self) -> AnyValue<'a> {
+        AnyValue::read(self.head.body)
+    }
+
+    /// The status message, if the status is ERROR.
+    pub fn error_status(&self) -> Option<&'a [u8]> {
+        let mut codes = fields(self.head.status).flatten().filter(|field| field.number == 3);
+        codes
+            .any(|code| code.payload == Payload::Varint(STATUS_ERROR))
+            .then(|| children(self.head.status, STATUS_MESSAGE).next().unwrap_or_default())
+    }
+}

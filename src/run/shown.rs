@@ -1,0 +1,172 @@
+//! What the model was shown, so that an identifier that it made up can be told from one that it read.
+
+use std::borrow::Cow;
+use std::ops::ControlFlow;
+
+use foldhash::HashMap;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::record::Invocation;
+use crate::dialect::Response;
+use crate::dialect::shapes::{History, Node, RawMessage, Speaker, arguments};
+use crate::verdict::category::{Classifier, Ending};
+use crate::verdict::grounding::Identifier;
+
+/// A run that was shown more gets no findings from what is kept here.
+const MAX_BYTES: usize = 256 << 10;
+const ENTRY_BYTES: usize = 64;
+
+struct Text {
+    first_shown: u64,
+    text: Box<str>,
+}
+
+/// For stacks that record the history apart from the proposals. Each message is read and kept once.
+#[derive(Default)]
+pub struct Shown {
+    messages: HashMap<u64, Text>,
+    bytes: usize,
+    has_user_message: bool,
+    /// Something was cut, redacted or not text.
+    has_gaps: bool,
+}
+
+/// The parts of a message that can vouch for an identifier. An error that echoes a value does not.
+fn vouching_texts<'a>(
+    raw: RawMessage<'_, 'a>,
+    classifier: &Classifier,
+    mut visit: impl FnMut(Cow<'a, str>, &dyn Fn(&str) -> bool),
+) {
+    let message = raw.read();
+    for text in message.texts.iter().filter(|_| message.speaker != Speaker::Model) {
+        visit(text.text(), &|_| false);
+    }
+    for reply in &message.replies {
+        let (tool, flagged) = (reply.tool.text(), reply.ending.flagged);
+        let is_error =
+            |result: &str| classifier.classify(&Ending { tool: &tool, result, flagged, ..Ending::default() }).is_some();
+        visit(reply.ending.result.text(), &is_error);
+    }
+}
+
+/// Leaves in each proposal only the identifiers that the span's own history does not show.
+///
+/// Most identifiers come from the last reply or the first request, so the search goes there first.
+pub fn search_own_history(
+    proposals: &mut [Invocation],
+    response: &Response<'_>,
+    is_intact: bool,
+    classifier: &Classifier,
+) {
+    let history = &response.history;
+    let mut open: Vec<Vec<Identifier>> = Vec::new();
+    if proposals.iter().any(|proposal| !proposal.unseen.is_empty()) {
+        open.extend(proposals.iter_mut().map(|proposal| std::mem::take(&mut proposal.unseen).into_vec()));
+    } else {
+        return;
+    }
+    let mut search = |raw: RawMessage<'_, '_>| {
+        let may_show = |id: &Identifier| raw.is_structured() || raw.any_bytes(|json| id.may_be_in_json(json));
+        if open.iter().flatten().any(may_show) {
+            vouching_texts(raw, classifier, |text, is_error| {
+                if open.iter().flatten().any(|id| id.is_shown_in(text.as_bytes())) && !is_error(&text) {
+                    open.iter_mut().for_each(|ids| ids.retain(|id| !id.is_shown_in(text.as_bytes())));
+                }
+            });
+        }
+        if open.iter().all(Vec::is_empty) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    let (mut is_done, mut recent) = (false, 0..3);
+    history.newest_first(|_, raw| {
+        is_done = search(raw).is_break();
+        if is_done || recent.next().is_none() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
+    if is_done {
+        return;
+    }
+    history.oldest_first(&mut search);
+    if open.iter().all(Vec::is_empty) || !is_intact || !history.looks_whole() || !starts_with_request(history) {
+        return;
+    }
+    let instructions = response.setup.instructions.text();
+    for (proposal, mut ids) in proposals.iter_mut().zip(open) {
+        ids.retain(|id| !id.is_shown_in(instructions.as_bytes()));
+        (proposal.unseen, proposal.was_searched) = (ids.into(), true);
+    }
+}
+
+/// A history that opens with the model's words or a tool's reply has lost its beginning.
+fn starts_with_request(history: &History<'_>) -> bool {
+    let mut found = false;
+    history.oldest_first(|raw| match raw.speaker() {
+        Speaker::System => ControlFlow::Continue(()),
+        speaker => {
+            found = speaker == Speaker::User && raw.read().replies.is_empty();
+            ControlFlow::Break(())
+        }
+    });
+    found
+}
+
+impl Shown {
+    fn add(&mut self, hash: u64, time: u64, read: impl FnOnce(&mut Self) -> String) {
+        if let Some(known) = self.messages.get_mut(&hash) {
+            known.first_shown = known.first_shown.min(time);
+        } else if !self.has_gaps {
+            let text = read(self);
+            self.bytes += text.len() + ENTRY_BYTES;
+            self.messages.insert(hash, Text { first_shown: time, text: text.into() });
+            if self.has_gaps || self.bytes > MAX_BYTES {
+                self.give_up();
+            }
+        }
+    }
+
+    pub fn add_instructions(&mut self, instructions: Node<'_>) {
+        if instructions.exists() {
+            self.add(xxh3_64(instructions.raw()), 0, |_| instructions.text().into_owned());
+        }
+    }
+
+    /// False if the history is not all there.
+    pub fn add_history(&mut self, history: &History<'_>, time: u64, classifier: &Classifier) -> bool {
+        history.oldest_first(|raw| {
+            self.add(raw.fingerprint(0), time, |shown| {
+                let message = raw.read();
+                shown.has_gaps |= message.opaque || raw.any_bytes(arguments::is_marked);
+                shown.has_user_message |= message.speaker == Speaker::User && !message.texts.is_empty();
+                let mut all = String::new();
+                vouching_texts(raw, classifier, |text, is_error| {
+                    all.extend([&*text, "\n"].into_iter().filter(|_| !is_error(&text)))
+                });
+                all
+            });
+            if self.has_gaps { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        !self.has_gaps && !history.is_cut() && (history.is_single() || starts_with_request(history))
+    }
+
+    /// Whether the kept histories are enough to say that something is in none of them.
+    pub fn is_whole(&self) -> bool {
+        self.has_user_message && !self.has_gaps
+    }
+
+    pub fn shows(&self, identifier: &Identifier, by: u64) -> bool {
+        self.messages
+            .values()
+            .any(|message| message.first_shown <= by && identifier.is_shown_in(message.text.as_bytes()))
+    }
+
+    /// Later histories repeat the earlier messages, so nothing is lost by starting again.
+    pub fn clear(&mut self) {
+        *self = Self::default();
+    }
+
+    fn give_up(&mut self) {
+        *self = Self { has_gaps: true, ..Self::default() };
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+}

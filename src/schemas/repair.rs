@@ -1,0 +1,161 @@
+//! Turns what tool authors write into JSON Schema that means the same. A correct schema keeps its meaning.
+
+use serde_json::{Map, Value};
+
+use super::refs::subschemas_mut;
+
+/// Annotations, which authors fill with anything, and keywords that validators would assert in old drafts.
+const NOT_ASSERTED: [&str; 10] = [
+    "title",
+    "description",
+    "$comment",
+    "default",
+    "examples",
+    "deprecated",
+    "readOnly",
+    "writeOnly",
+    "contentEncoding",
+    "contentMediaType",
+];
+const COUNTS: [&str; 6] = ["minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"];
+
+pub fn repair(root: &mut Value) {
+    let Value::Object(schema) = root else { return };
+    let draft = schema.get("$schema").and_then(Value::as_str).unwrap_or_default();
+    let known = [
+        ("draft-07", "http://json-schema.org/draft-07/schema#"),
+        ("draft-06", "http://json-schema.org/draft-06/schema#"),
+        ("2019-09", "https://json-schema.org/draft/2019-09/schema"),
+    ];
+    // What draft 4 says differently is among the idioms below.
+    let older = known.into_iter().find(|(name, _)| draft.contains(name));
+    match older {
+        Some((_, uri)) => schema.insert("$schema".into(), uri.into()),
+        None => schema.shift_remove("$schema"),
+    };
+    repair_subschema(root, older.is_none());
+}
+
+fn repair_subschema(schema: &mut Value, is_2020: bool) {
+    match schema {
+        Value::Bool(_) => {}
+        Value::Object(keywords) => {
+            keywords.retain(|key, value| !NOT_ASSERTED.contains(&key.as_str()) && (!value.is_null() || key == "const"));
+            repair_type(keywords);
+            repair_bounds(keywords);
+            repair_required(keywords);
+            repair_lists(keywords, is_2020);
+            if let Some(Value::String(pattern)) = keywords.get_mut("pattern") {
+                *pattern = from_python(pattern);
+            }
+            subschemas_mut(keywords).for_each(|inner| repair_subschema(inner, is_2020));
+        }
+        // `"city": "string"`
+        Value::String(_) => {
+            *schema = Value::from_iter([("type", schema.take())]);
+            repair_subschema(schema, is_2020);
+        }
+        _ => *schema = true.into(),
+    }
+}
+
+fn type_name(name: &str) -> Option<&'static str> {
+    Some(match name.to_ascii_lowercase().as_str() {
+        "object" | "dict" | "hashmap" | "map" => "object",
+        "array" | "list" | "tuple" | "arraylist" => "array",
+        "string" | "str" | "char" => "string",
+        "integer" | "int" | "long" => "integer",
+        "number" | "float" | "double" => "number",
+        "boolean" | "bool" => "boolean",
+        "null" | "none" => "null",
+        _ => return None,
+    })
+}
+
+fn repair_type(keywords: &mut Map<String, Value>) {
+    let nullable = keywords.get("nullable") == Some(&Value::Bool(true));
+    if let (true, Some(Value::Array(options))) = (nullable, keywords.get_mut("enum"))
+        && !options.contains(&Value::Null)
+    {
+        options.push(Value::Null);
+    }
+    let Some(written) = keywords.get("type") else { return };
+    let written = written.as_array().map_or(std::slice::from_ref(written), Vec::as_slice);
+    let names: Option<Vec<_>> = written.iter().map(|name| type_name(name.as_str()?)).collect();
+    let mut types = Vec::new();
+    for name in names.iter().flatten().copied().chain((nullable && names.is_some()).then_some("null")) {
+        if !types.contains(&name) {
+            types.push(name);
+        }
+    }
+    match types[..] {
+        [] => keywords.shift_remove("type"),
+        [only] => keywords.insert("type".into(), only.into()),
+        _ => keywords.insert("type".into(), types.into()),
+    };
+}
+
+fn repair_bounds(keywords: &mut Map<String, Value>) {
+    // Gemini writes counts as strings.
+    for key in COUNTS.into_iter().chain(["minimum", "maximum"]) {
+        if let Some(Value::String(text)) = keywords.get(key) {
+            match text.parse() {
+                Ok(number) => keywords.insert(key.into(), Value::Number(number)),
+                Err(_) => keywords.shift_remove(key),
+            };
+        }
+    }
+    for (exclusive, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
+        if let Some(Value::Bool(flag)) = keywords.get(exclusive) {
+            match flag.then(|| keywords.get(bound).cloned()).flatten() {
+                Some(limit) => keywords.insert(exclusive.into(), limit),
+                None => keywords.shift_remove(exclusive),
+            };
+        }
+    }
+}
+
+/// Draft 3 marks each property with `required: true`.
+fn repair_required(keywords: &mut Map<String, Value>) {
+    let listed = keywords.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
+    let properties = keywords.get("properties").and_then(Value::as_object).into_iter().flatten();
+    let marked = properties.filter(|(_, property)| property["required"] == true).map(|(name, _)| name.as_str());
+    let mut seen = foldhash::HashSet::default();
+    let names: Vec<Value> = listed.chain(marked).filter(|name| seen.insert(*name)).map(Value::from).collect();
+    if names.is_empty() {
+        keywords.shift_remove("required");
+    } else {
+        keywords.insert("required".into(), names.into());
+    }
+}
+
+fn repair_lists(keywords: &mut Map<String, Value>, is_2020: bool) {
+    // PHP and Lua write an empty object as `[]`.
+    if keywords.get("properties").and_then(Value::as_array).is_some_and(Vec::is_empty) {
+        keywords.insert("properties".into(), Map::new().into());
+    }
+    keywords.retain(|key, value| match key.as_str() {
+        "items" | "prefixItems" | "allOf" | "anyOf" | "oneOf" => !value.as_array().is_some_and(Vec::is_empty),
+        "enum" => value.is_array(),
+        "format" | "pattern" => value.is_string(),
+        _ => true,
+    });
+    if is_2020
+        && keywords.get("items").is_some_and(Value::is_array)
+        && let Some(tuple) = keywords.shift_remove("items")
+    {
+        keywords.insert("prefixItems".into(), tuple);
+        if let Some(rest) = keywords.shift_remove("additionalItems") {
+            keywords.insert("items".into(), rest);
+        }
+    }
+}
+
+fn from_python(pattern: &str) -> String {
+    let pattern = pattern.replace("(?P<", "(?<");
+    let pattern = pattern.strip_prefix("\\A").map_or_else(|| pattern.clone(), |rest| format!("^{rest}"));
+    match pattern.strip_suffix("\\Z").or_else(|| pattern.strip_suffix("\\z")) {
+        Some(rest) if !rest.ends_with('\\') => format!("{rest}$"),
+        _ => pattern,
+    }
+}

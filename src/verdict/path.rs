@@ -1,0 +1,65 @@
+//! JSON Pointers into the arguments, and what the schema says at the end of one.
+
+use serde_json::Value;
+
+use crate::schemas::{Outline, Place};
+
+pub fn push(pointer: &mut String, key: &str) {
+    pointer.push('/');
+    pointer.push_str(&key.replace('~', "~0").replace('/', "~1"));
+}
+
+pub fn child(pointer: &str, key: &str) -> String {
+    let mut pointer = pointer.to_owned();
+    push(&mut pointer, key);
+    pointer
+}
+
+pub fn keys(pointer: &str) -> impl Iterator<Item = String> {
+    pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"))
+}
+
+fn step<'s, 'v>(
+    place: &Place<'s>,
+    value: Option<&'v Value>,
+    key: &str,
+    choose: bool,
+) -> (Place<'s>, Option<&'v Value>) {
+    match (value, key.parse()) {
+        (Some(Value::Array(elements)), Ok(index)) => {
+            let inner: Option<&Value> = elements.get::<usize>(index);
+            (place.element(index, inner.filter(|_| choose)), inner)
+        }
+        _ => {
+            let inner = value.and_then(|value| value.get(key));
+            (place.member(key, inner.filter(|_| choose)), inner)
+        }
+    }
+}
+
+/// With `choose`, the place includes the branch that fits the value there.
+pub fn locate<'s>(outline: &'s Outline, arguments: &Value, pointer: &str, choose: bool) -> Place<'s> {
+    let (mut place, mut value) = (outline.top(arguments), Some(arguments));
+    let mut keys = keys(pointer).peekable();
+    while let Some(key) = keys.next() {
+        (place, value) = step(&place, value, &key, choose || keys.peek().is_some());
+    }
+    place
+}
+
+/// The pointer with `*` for each key of a free-form map, since such keys are content.
+/// With no schema to tell, only the first key and the indices stay.
+pub fn masked(pointer: &str, outline: Option<&Outline>, arguments: &Value) -> String {
+    let (mut place, mut value) = (outline.map(|outline| outline.top(arguments)), Some(arguments));
+    let mut masked = String::new();
+    for key in keys(pointer) {
+        let is_parameter = match &place {
+            Some(place) => place.is_named(&key) || place.is_undeclared(&key),
+            None => masked.is_empty(),
+        };
+        push(&mut masked, if is_parameter || value.is_some_and(Value::is_array) { &key } else { "*" });
+        place = place.map(|place| step(&place, value, &key, true).0);
+        value = value.and_then(|value| value.pointer(&child("", &key)));
+    }
+    masked
+}

@@ -1,0 +1,205 @@
+//! A model's arguments against a schema: violations and undeclared parameters.
+
+use jsonschema::ValidationError;
+use jsonschema::error::ValidationErrorKind as Kind;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::{path, wording};
+use crate::call::{Name, Unchecked, Violation, ViolationKind, name_of};
+use crate::schemas::{Compiled, Outline, Place, Schema};
+
+pub const MAX_ARGUMENT_BYTES: usize = 1 << 20;
+/// For violations and for undeclared parameters alike.
+pub const MAX_LISTED: usize = 16;
+/// Errors that are read before the list is made.
+const MAX_ERRORS: usize = 256;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Checked {
+    pub violations: Vec<Violation>,
+    pub undeclared: Vec<Name>,
+}
+
+impl Checked {
+    pub fn only(kind: ViolationKind, message: String) -> Self {
+        Self { violations: vec![Violation { kind, path: Name::default(), message }], undeclared: Vec::new() }
+    }
+}
+
+/// With `private`, paths and messages hold nothing that could be content.
+pub fn check(text: &str, schema: Option<&Schema>, private: bool) -> Result<Checked, Unchecked> {
+    let Some(schema) = schema else {
+        return Err(Unchecked::NoSchema).or_else(|reason| syntax_error(text).ok_or(reason));
+    };
+    let arguments: Value = match serde_json::from_str(text) {
+        Ok(arguments) => arguments,
+        // Nesting too deep, a number too large or half a surrogate pair is JSON all the same.
+        Err(_) => return syntax_error(text).ok_or(Unchecked::TooLarge),
+    };
+    if !arguments.is_object() {
+        let message = format!("the arguments must be a JSON object, but got {}", wording::kind_of(&arguments));
+        return Ok(Checked::only(ViolationKind::WrongType, message));
+    }
+    let compiled = schema.compiled()?;
+    if !compiled.can_afford(&arguments) {
+        return Err(Unchecked::BadSchema);
+    }
+    let mut check = Check { outline: &compiled.outline, arguments: &arguments, private, checked: Checked::default() };
+    check.find_undeclared(&compiled.outline.top(&arguments), &arguments, &mut String::new());
+    check.find_violations(compiled)?;
+    Ok(check.checked)
+}
+
+fn syntax_error(text: &str) -> Option<Checked> {
+    let error = serde_json::from_str::<IgnoredAny>(text).err()?;
+    Some(Checked::only(ViolationKind::MalformedJson, format!("the arguments are not valid JSON: {error}")))
+}
+
+struct Check<'a> {
+    outline: &'a Outline,
+    arguments: &'a Value,
+    private: bool,
+    checked: Checked,
+}
+
+impl Check<'_> {
+    fn shown(&self, pointer: &str) -> Name {
+        if self.private {
+            name_of(&path::masked(pointer, Some(self.outline), self.arguments))
+        } else {
+            name_of(pointer)
+        }
+    }
+
+    fn find_undeclared(&mut self, place: &Place<'_>, value: &Value, pointer: &mut String) {
+        let length = pointer.len();
+        let has_keys = |value: &Value| value.is_object() || value.is_array();
+        for (key, member) in value.as_object().into_iter().flatten().take_while(|_| !place.is_empty()) {
+            if place.is_undeclared(key) {
+                if self.checked.undeclared.len() < MAX_LISTED {
+                    self.checked.undeclared.push(self.shown(&path::child(pointer, key)));
+                }
+            } else if has_keys(member) {
+                path::push(pointer, key);
+                self.find_undeclared(&place.member(key, Some(member)), member, pointer);
+                pointer.truncate(length);
+            }
+        }
+        let elements = value.as_array().into_iter().flatten().enumerate();
+        for (index, element) in elements.take_while(|_| !place.is_empty()).filter(|(_, element)| has_keys(element)) {
+            path::push(pointer, &index.to_string());
+            self.find_undeclared(&place.element(index, Some(element)), element, pointer);
+            pointer.truncate(length);
+        }
+    }
+
+    fn find_violations(&mut self, compiled: &Compiled) -> Result<(), Unchecked> {
+        if compiled.validator.is_valid(self.arguments) {
+            return Ok(());
+        }
+        let errors: Vec<_> = compiled.validator.iter_errors(self.arguments).take(MAX_ERRORS).collect();
+        let mut causes = Vec::new();
+        errors.iter().for_each(|error| add_causes(error, &mut causes));
+        let is_unsure = |error: &&ValidationError<'_>| {
+            matches!(error.kind(), Kind::BacktrackLimitExceeded { .. } | Kind::Referencing(_))
+        };
+        if causes.is_empty() || causes.iter().any(is_unsure) {
+            return Err(Unchecked::BadSchema);
+        }
+        for cause in &causes {
+            let has_wrong_type = || causes.iter().any(|other| is_wrong_type(other, cause));
+            if matches!(cause.kind(), Kind::Type { .. }) || !has_wrong_type() {
+                self.explain(cause);
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, kind: ViolationKind, pointer: &str, message: impl FnOnce(&str) -> String) {
+        let path = self.shown(pointer);
+        let violations = &mut self.checked.violations;
+        if violations.len() < MAX_LISTED && !violations.iter().any(|known| known.kind == kind && known.path == path) {
+            violations.push(Violation { kind, message: message(&path), path });
+        }
+    }
+
+    fn explain(&mut self, error: &ValidationError<'_>) {
+        let (outline, arguments, private) = (self.outline, self.arguments, self.private);
+        let pointer = error.instance_path().as_str();
+        let expects =
+            |pointer: &str, choose| wording::expectation(&path::locate(outline, arguments, pointer, choose), private);
+        let kind = match error.kind() {
+            Kind::Required { property } => {
+                let pointer = path::child(pointer, property.as_str().unwrap_or_default());
+                let expects = expects(&pointer, false).map(|expected| format!("; it expects {expected}"));
+                return self.add(ViolationKind::MissingRequired, &pointer, |path| {
+                    format!("{} is required{}", wording::parameter(path), expects.unwrap_or_default())
+                });
+            }
+            Kind::AdditionalProperties { unexpected } | Kind::UnevaluatedProperties { unexpected } => {
+                return unexpected.iter().take(MAX_LISTED).for_each(|key| self.unknown_parameter(pointer, key));
+            }
+            // How the validator reports `additionalProperties: false` on an object with no properties.
+            Kind::FalseSchema if error.schema_path().as_str().ends_with("/additionalProperties") => {
+                let keys =
+                    arguments.pointer(pointer).and_then(Value::as_object).into_iter().flat_map(|object| object.keys());
+                return keys.take(MAX_LISTED).for_each(|key| self.unknown_parameter(pointer, key));
+            }
+            Kind::Type { .. } => ViolationKind::WrongType,
+            Kind::Enum { .. } | Kind::Constant { .. } => ViolationKind::NotInEnum,
+            Kind::Pattern { .. } | Kind::Format { .. } => ViolationKind::BadFormat,
+            kind if kind.keyword().starts_with("exclusive")
+                || matches!(kind.keyword().get(..3), Some("min" | "max")) =>
+            {
+                ViolationKind::OutOfRange
+            }
+            Kind::AdditionalItems { .. } => ViolationKind::OutOfRange,
+            _ => ViolationKind::Other,
+        };
+        let expected = expects(pointer, !matches!(kind, ViolationKind::WrongType | ViolationKind::NotInEnum));
+        let got = wording::kind_of(arguments.pointer(pointer).unwrap_or(&Value::Null));
+        self.add(kind, pointer, |path| match (wording::parameter(path), expected, error.kind()) {
+            (name, Some(expected), Kind::Type { .. }) => format!("{name} expects {expected}, but got {got}"),
+            (name, None, Kind::Type { .. }) => format!("{name} cannot be {got}"),
+            (name, _, Kind::MultipleOf { multiple_of }) => format!("{name} expects a multiple of {multiple_of}"),
+            (name, _, Kind::UniqueItems) => format!("{name} expects no item twice"),
+            (name, _, Kind::FalseSchema) => format!("{name} is not allowed"),
+            (name, Some(expected), _) if kind != ViolationKind::Other => format!("{name} expects {expected}"),
+            (name, _, cause) => format!("{name} does not meet \"{}\" in its schema", cause.keyword()),
+        });
+    }
+
+    fn unknown_parameter(&mut self, parent: &str, key: &str) {
+        let place = path::locate(self.outline, self.arguments, parent, true);
+        let given = self.arguments.pointer(parent);
+        let hint =
+            wording::nearest(key, place.names().filter(|name| given.and_then(|given| given.get(name)).is_none()));
+        self.add(ViolationKind::UnknownParameter, &path::child(parent, key), |path| wording::no_parameter(path, hint));
+    }
+}
+
+fn is_wrong_type(error: &ValidationError<'_>, at: &ValidationError<'_>) -> bool {
+    matches!(error.kind(), Kind::Type { .. }) && error.instance_path().as_str() == at.instance_path().as_str()
+}
+
+/// Replaces the failure of `anyOf` or `oneOf` with the errors of the branch that fits best.
+fn add_causes<'e, 'i>(error: &'e ValidationError<'i>, causes: &mut Vec<&'e ValidationError<'i>>) {
+    let (Kind::AnyOf { context } | Kind::OneOfNotValid { context }) = error.kind() else { return causes.push(error) };
+    let branches = context.iter().map(|errors| {
+        let mut inner = Vec::new();
+        errors.iter().take(MAX_ERRORS).for_each(|error| add_causes(error, &mut inner));
+        inner
+    });
+    let misfit = |branch: &Vec<&ValidationError<'_>>| {
+        let is_tag = |cause: &&&ValidationError<'_>| match cause.kind() {
+            Kind::Enum { options } => options.as_array().is_some_and(|options| options.len() == 1),
+            kind => matches!(kind, Kind::Constant { .. }),
+        };
+        (branch.iter().any(|cause| is_wrong_type(cause, error)), branch.iter().filter(is_tag).count(), branch.len())
+    };
+    match branches.filter(|branch| !branch.is_empty()).min_by_key(misfit) {
+        Some(best) => causes.extend(best),
+        None => causes.push(error),
+    }
+}

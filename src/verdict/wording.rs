@@ -1,0 +1,136 @@
+//! Sentences that tell a model what to change. They quote the schema, never the arguments.
+
+use serde_json::Value;
+
+use super::path;
+use crate::schemas::Place;
+
+const MAX_OPTIONS: usize = 12;
+const MAX_QUOTE_BYTES: usize = 80;
+/// zod gives every integer the bounds of a safe one.
+const NO_REAL_BOUND: f64 = 9e15;
+
+/// `/filters/0/field` as `filters[0].field`.
+pub fn parameter(pointer: &str) -> String {
+    let mut name = String::new();
+    for key in path::keys(pointer) {
+        match key.parse::<usize>() {
+            Ok(index) if !name.is_empty() => name += &format!("[{index}]"),
+            _ if name.is_empty() => name = key,
+            _ => name += &format!(".{key}"),
+        }
+    }
+    if name.is_empty() { "the call".to_owned() } else { shortened(&name) }
+}
+
+fn shortened(text: &str) -> String {
+    let end = text.floor_char_boundary(MAX_QUOTE_BYTES);
+    if end == text.len() { text.to_owned() } else { format!("{}…", &text[..end]) }
+}
+
+pub fn kind_of(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "a boolean",
+        Value::Number(number) if number.is_f64() => "a number",
+        Value::Number(_) => "an integer",
+        Value::String(_) => "a string",
+        Value::Array(_) => "an array",
+        Value::Object(_) => "an object",
+    }
+}
+
+/// Such as "an integer from 1 to 300". A `private` one names no options or patterns, as they may equal content.
+pub fn expectation(place: &Place<'_>, private: bool) -> Option<String> {
+    describe(place, private).or_else(|| {
+        let mut branches: Vec<_> =
+            place.branches().take(MAX_OPTIONS).filter_map(|branch| describe(&branch, private)).collect();
+        branches.dedup();
+        (!branches.is_empty()).then(|| branches.join(" or "))
+    })
+}
+
+fn describe(place: &Place<'_>, private: bool) -> Option<String> {
+    let first = |keyword| place.keywords(keyword).next();
+    let options = first("const").map(std::slice::from_ref).or_else(|| Some(first("enum")?.as_array()?));
+    match options {
+        Some(_) if private => return Some("one of the values that its schema lists".to_owned()),
+        Some([only]) => return Some(shortened(&only.to_string())),
+        Some(options) => {
+            let shown: Vec<_> = options.iter().take(MAX_OPTIONS).map(|option| shortened(&option.to_string())).collect();
+            return Some(format!(
+                "one of {}{}",
+                shown.join(", "),
+                if options.len() > MAX_OPTIONS { ", …" } else { "" }
+            ));
+        }
+        None => {}
+    }
+    let types = first("type")?;
+    let types = types.as_array().map_or(std::slice::from_ref(types), Vec::as_slice);
+    let types: Vec<_> =
+        types.iter().filter_map(Value::as_str).map(|name| describe_type(name, place, private)).collect();
+    Some(types.join(" or "))
+}
+
+fn describe_type(name: &str, place: &Place<'_>, private: bool) -> String {
+    let is_real = |bound: &&Value| bound.as_f64().is_some_and(|bound| bound.abs() < NO_REAL_BOUND);
+    let bound = |keyword| place.keywords(keyword).find(is_real);
+    let count = |least, most, unit| match (bound(least), bound(most)) {
+        (Some(least), Some(most)) if least == most => format!(" of {least} {unit}"),
+        (Some(least), Some(most)) => format!(" of {least} to {most} {unit}"),
+        (Some(least), None) => format!(" of at least {least} {unit}"),
+        (None, Some(most)) => format!(" of at most {most} {unit}"),
+        (None, None) => String::new(),
+    };
+    let range = || {
+        let lower = [("exclusiveMinimum", "above"), ("minimum", "of at least")];
+        let upper = [("exclusiveMaximum", "below"), ("maximum", "of at most")];
+        let side = |keys: [(&'static str, &'static str); 2]| {
+            keys.into_iter().find_map(|(key, words)| Some((words, bound(key)?)))
+        };
+        match (side(lower), side(upper)) {
+            (Some(("of at least", least)), Some(("of at most", most))) => format!(" from {least} to {most}"),
+            (Some((above, least)), Some((below, most))) => format!(" {above} {least} and {below} {most}"),
+            (Some((words, limit)), None) | (None, Some((words, limit))) => format!(" {words} {limit}"),
+            (None, None) => String::new(),
+        }
+    };
+    match name {
+        "integer" => format!("an integer{}", range()),
+        "number" => format!("a number{}", range()),
+        "array" => format!("an array{}", count("minItems", "maxItems", "items")),
+        "object" => format!("an object{}", count("minProperties", "maxProperties", "keys")),
+        "string" => {
+            let text = |keyword| place.keywords(keyword).find_map(Value::as_str).filter(|_| !private).map(shortened);
+            let form = (text("format").map(|format| format!(" in {format} format")))
+                .or_else(|| text("pattern").map(|pattern| format!(" that matches {pattern}")));
+            format!("a string{}{}", count("minLength", "maxLength", "characters"), form.unwrap_or_default())
+        }
+        "boolean" => "a boolean".to_owned(),
+        other => other.to_owned(),
+    }
+}
+
+/// The name that `wrong` is most likely a slip for.
+pub fn nearest<'a>(wrong: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let folded = |name: &str| shortened(name).to_lowercase().replace(['_', '-'], "");
+    let wrong = folded(wrong);
+    let likeness = names.map(|name| (strsim::normalized_damerau_levenshtein(&wrong, &folded(name)), name));
+    likeness
+        .filter(|(likeness, _)| *likeness >= 0.7)
+        .max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(a.1)))
+        .map(|(_, name)| name)
+}
+
+fn with_hint(sentence: String, hint: Option<&str>) -> String {
+    hint.map_or_else(|| sentence.clone(), |hint| format!("{sentence}; did you mean {hint}?"))
+}
+
+pub fn no_tool(tool: &str, hint: Option<&str>) -> String {
+    with_hint(format!("no tool {}", shortened(tool)), hint)
+}
+
+pub fn no_parameter(pointer: &str, hint: Option<&str>) -> String {
+    with_hint(format!("there is no parameter {}", parameter(pointer)), hint)
+}
