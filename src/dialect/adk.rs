@@ -21,7 +21,9 @@ pub fn read<'a>(span: &Item<'a>, scope: &[u8]) -> Option<Evidence<'a>> {
 
 /// With content capture off, every one of these keys reads `{}`.
 fn recorded<'a>(span: &Item<'a>, key: &str) -> Node<'a> {
-    Some(span.node(key)).filter(|node| !matches!(node.word(), b"{}" | b"<not specified>")).unwrap_or_default()
+    Some(span.node(key))
+        .filter(|node| !matches!(node.word(), b"{}" | b"<not specified>" | br#"{"result": "<not specified>"}"#))
+        .unwrap_or_default()
 }
 
 fn with_legacy_call<'a>(span: &Item<'a>, mut execution: Execution<'a>) -> Execution<'a> {

@@ -33,7 +33,7 @@ const UNKNOWN_TOOL: [&str; 15] = [
     "tool not found: {tool_name:§",
     "§() failed as no tool",
 ];
-const BAD_ARGUMENTS: [&str; 19] = [
+const BAD_ARGUMENTS: [&str; 20] = [
     "validation error for §",
     "validation errors for §",
     "validation error for call[§]",
@@ -51,6 +51,7 @@ const BAD_ARGUMENTS: [&str; 19] = [
     "§() failed as the following mandatory",
     "validation failed for input parameters",
     "argument parsing failed",
+    "is not in the tools input schema",
     "error occurred while parsing tool arguments",
     "received tool input did not match expected schema",
 ];
@@ -154,12 +155,15 @@ fn message(kind: ViolationKind, path: &str) -> String {
 
 /// The faults that pydantic, zod or Python itself lists, each with its dotted field.
 fn faults(text: &str) -> Vec<(ViolationKind, Name)> {
-    static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+    static PATTERNS: LazyLock<[Regex; 8]> = LazyLock::new(|| {
         [
             r"(?m)^(?<field>[[:word:].-]*)\n  [^\n]*?\[type=(?<kind>[a-z_]+)",
             r#""type": *"(?<kind>[a-z_]+)",[ \n]*"loc": *\[[ \n]*"?(?<field>[[:word:]-]*)"#,
             r"(?m)^- (?<field>[[:word:].-]+): (?<kind>[^\n]+)",
             r"(?m)^✖ (?<kind>[^\n]+)\n +→ at (?<field>[[:word:].-]+)",
+            r#""path": *\[[ \n]*"?(?<field>[[:word:]-]*)[^\]]*\],[ \n]*"message": *"(?<kind>[^\n]*)"#,
+            r"(?<kind>(Invalid input: expected|Invalid option:|Too big:|Too small:)[^\n]*?) at (?<field>[[:word:].-]+)",
+            r"Argument (?<field>[[:word:]]+) (?<kind>is not in the tool)",
             r"\(\) (?<kind>got an unexpected keyword|missing [0-9]+ required [a-z-]+) arguments?:? '(?<field>[[:word:]]+)'",
         ]
         .map(|pattern| Regex::new(pattern).expect("the patterns are fixed"))
@@ -178,7 +182,7 @@ fn kind_of(words: &str) -> ViolationKind {
         (ViolationKind::MalformedJson, &["json_invalid"]),
         (
             ViolationKind::UnknownParameter,
-            &["extra_forbidden", "unexpected_keyword", "unexpected keyword", "Unrecognized key"],
+            &["extra_forbidden", "unexpected_keyword", "unexpected keyword", "Unrecognized key", "not in the tool"],
         ),
         (ViolationKind::MissingRequired, &["missing", "received undefined", "Required"]),
         (ViolationKind::NotInEnum, &["literal_error", "enum", "Invalid option"]),
