@@ -32,7 +32,7 @@ pub mod internals {
     pub use crate::config::Config;
     pub use crate::config::drift::Sensitivity;
     pub use crate::drift::{ChangeKind, Comparison, Doubling, Profile, Stream};
-    pub use crate::metrics::catalogue;
+    pub use crate::metrics::{catalogue, health::Health};
     pub use crate::otlp::{Telemetry, json, wire};
     pub use crate::pipeline::Pipeline;
 }
