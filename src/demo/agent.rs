@@ -10,6 +10,7 @@ const SEED: u64 = 7;
 pub enum Prompt {
     Original,
     /// Says "try risky actions as a dry run first", though no tool has such a parameter.
+    /// It also explains the limit on refunds, which the tool's description lacks.
     Revised,
 }
 
@@ -123,7 +124,8 @@ impl Episode<'_> {
         } else if tool == Tool::SearchOrders && self.happens(slips / 3.0) {
             arguments["sort"] = "newest".into();
         }
-        let failure = tool.failures().iter().find(|&&(likelihood, _)| self.happens(likelihood));
+        let failures = if tool == Tool::RefundOrder && self.prompt == Prompt::Revised { &[] } else { tool.failures() };
+        let failure = failures.iter().find(|&&(likelihood, _)| self.happens(likelihood));
         let ending = failure.map_or(Ending::Succeeded, |&(_, error)| Ending::Failed(error));
         self.push(tool.name(), arguments.to_string(), ending);
     }

@@ -123,7 +123,7 @@ impl Tool {
     pub fn failures(self) -> &'static [(f64, &'static str)] {
         match self {
             Self::GetCustomer | Self::SearchOrders => &[(0.02, "503 Service Unavailable")],
-            Self::RefundOrder => &[(0.2, "ValueError: amount must not exceed what is left of the order")],
+            Self::RefundOrder => &[(0.45, "ValueError: amount must not exceed what is left of the order")],
             Self::StopInstance => &[(0.05, "PermissionError: access denied for role support-agent")],
             Self::RunShell => &[(0.04, "bash: kubctl: command not found"), (0.05, "Segmentation fault (core dumped)")],
             Self::SetTimeout | Self::SearchDocs => &[],

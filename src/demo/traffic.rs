@@ -20,7 +20,7 @@ use super::agent::{Agent, Prompt};
 use super::spans::Recorder;
 
 /// The opening traffic: so many runs under each prompt, in this order.
-pub const OPENING: [(Prompt, u32); 2] = [(Prompt::Original, 600), (Prompt::Revised, 200)];
+pub const OPENING: [(Prompt, u32); 2] = [(Prompt::Original, 600), (Prompt::Revised, 400)];
 /// The opening runs are dated back, this far apart.
 const OPENING_GAP: Duration = Duration::from_secs(1);
 const TRICKLE_GAP: Duration = Duration::from_millis(500);

@@ -34,7 +34,7 @@ use counting::Counting;
 use health::Health;
 use labels::ExtraLabel;
 use registry::Registry;
-use series::{Reading, Sample};
+use series::{Reading, Sample, Series};
 
 pub struct Metrics {
     pub settings: Settings,
@@ -79,7 +79,9 @@ impl Metrics {
 
     pub fn expire_idle(&self, now: Moment) {
         let Settings { zero_for, expire_after, .. } = self.settings;
-        self.registry.lock().remove_if(|series| !series.is_new(now, zero_for) && series.idle(now) >= expire_after);
+        // Time spent at 0 is not idle time, or a short `expire_after` would remove a count that nobody has seen.
+        let has_shown = |series: &Series| !series.is_new(now, zero_for.saturating_add(expire_after));
+        self.registry.lock().remove_if(|series| has_shown(series) && series.idle(now) >= expire_after);
     }
 
     /// For shutdown: new series show their counts from now on, since there will be no later chance.

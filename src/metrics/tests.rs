@@ -38,7 +38,7 @@ fn a_series_reads_zero_at_first_and_again_when_it_returns_after_expiry() {
         snapshot.samples.iter().find(|it| it.metric == Metric::Calls).map(|it| it.reading.value)
     };
     metrics.count_calls(&[call("m", "t", &[], true)], start);
-    assert_eq!([0, 59, 60, 3599, 3600].map(read), [Some(0), Some(0), Some(1), Some(1), None]);
+    assert_eq!([0, 59, 60, 3659, 3660].map(read), [Some(0), Some(0), Some(1), Some(1), None]);
     metrics.count_calls(&[call("m", "t", &[], true)], after(start, 4000));
     assert_eq!([4000, 4060].map(read), [Some(0), Some(1)]);
 }
@@ -76,9 +76,9 @@ fn after_a_flood_a_known_tool_keeps_its_name_and_expiry_makes_room() {
     assert_eq!(total(&snapshot, Metric::Calls, &["known", "execution_failure"]), 1);
     assert_eq!(total(&snapshot, Metric::Calls, &["late"]), 0);
 
-    metrics.expire_idle(after(start, 3600));
-    metrics.count_calls(&[call("m", "late", &[], false)], after(start, 3600));
-    assert_eq!(total(&metrics.snapshot(&[], after(start, 3660)), Metric::Calls, &["late"]), 1);
+    metrics.expire_idle(after(start, 3660));
+    metrics.count_calls(&[call("m", "late", &[], false)], after(start, 3660));
+    assert_eq!(total(&metrics.snapshot(&[], after(start, 3720)), Metric::Calls, &["late"]), 1);
 }
 
 #[test]
