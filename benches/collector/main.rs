@@ -3,6 +3,7 @@
 //! Each turn starts a fresh process between the same sender and sink, and fails unless all its work arrived.
 
 mod process;
+#[path = "../loads/recorded.rs"]
 mod recorded;
 mod sender;
 mod sink;
@@ -10,6 +11,7 @@ mod subject;
 mod synthetic;
 mod tables;
 mod tally;
+#[path = "../loads/template.rs"]
 mod template;
 mod workload;
 

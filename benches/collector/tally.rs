@@ -5,6 +5,8 @@ use std::ops::AddAssign;
 use anyhow::ensure;
 use toolcast::internals::wire::children;
 
+use crate::template::spans_of;
+
 /// Attributes that make a span a tool span. The Collector's rules look for the same.
 const TOOL_MARKS: [(&str, &str); 4] = [
     ("gen_ai.operation.name", "execute_tool"),
@@ -23,10 +25,6 @@ pub struct Tally {
     tool_spans: u64,
     enriched_tool_spans: u64,
     pub metric_requests: u64,
-}
-
-pub fn spans_of(request: &[u8]) -> impl Iterator<Item = &[u8]> {
-    children(request, 1).flat_map(|resource| children(resource, 2)).flat_map(|scope| children(scope, 2))
 }
 
 fn text_attributes(span: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {

@@ -47,13 +47,13 @@ impl Workload {
         Ok(Some(match self {
             Self::Mixed => {
                 let (mut ordinary, mut items) = (synthetic::services(), Vec::new());
-                for item in recorded::stacks()? {
+                for item in recorded::stacks(None)? {
                     items.extend(ordinary.by_ref().take(ORDINARY_SPANS_PER_AGENT_SPAN));
                     items.push(item);
                 }
                 items
             }
-            Self::Agents => recorded::stacks()?,
+            Self::Agents => recorded::stacks(None)?,
             Self::Long => return recorded::conversations(),
             Self::Base | Self::LargerRequests => synthetic::agents(BASE),
             Self::MoreRuns => synthetic::agents(Shape { runs: 10 * BASE.runs, ..BASE }),

@@ -28,12 +28,12 @@ fn shared() -> PathBuf {
     repository().join("../shared")
 }
 
-/// The traces of every recorded framework.
-pub fn stacks() -> anyhow::Result<Vec<Item>> {
-    let folders = [repository().join("tests/recordings/stacks"), shared().join("corpus/stacks")];
-    let folder = folders.iter().find(|folder| folder.is_dir()).context("tests/recordings/stacks is missing")?;
+/// The traces of one recorded framework, or of every one.
+pub fn stacks(only: Option<&str>) -> anyhow::Result<Vec<Item>> {
+    let folder = repository().join("tests/recordings/stacks");
+    let ending = only.map_or_else(String::new, |name| format!("/{name}")) + ".otlp.jsonl.gz";
     let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<anyhow::Result<Vec<_>>>()?;
-    paths.retain(|path| path.to_string_lossy().ends_with(".otlp.jsonl.gz"));
+    paths.retain(|path| path.to_string_lossy().ends_with(&ending));
     paths.sort();
     let mut items = Vec::new();
     for path in paths {

@@ -11,8 +11,6 @@ use opentelemetry_proto::tonic::{
 use prost::Message;
 use toolcast::internals::wire::children;
 
-use crate::tally::spans_of;
-
 /// What an SDK's batch processor sends at most.
 const MOST_SPANS: usize = 512;
 
@@ -32,6 +30,10 @@ pub struct Template {
     body: Vec<u8>,
     /// Where each trace, span and parent id starts.
     ids: Vec<usize>,
+}
+
+pub fn spans_of(request: &[u8]) -> impl Iterator<Item = &[u8]> {
+    children(request, 1).flat_map(|resource| children(resource, 2)).flat_map(|scope| children(scope, 2))
 }
 
 impl Template {
