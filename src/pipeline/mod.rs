@@ -162,6 +162,8 @@ impl Pipeline {
 
     fn hand_on(&self, output: &mut Output) {
         output.calls.drain(..).for_each(|calls| self.sink.calls(calls));
+        // They were gathered shard by shard, and drift detection reads runs in order.
+        output.settled.sort_by_key(|run| run.parts.first().map(|part| part.time));
         output.settled.drain(..).for_each(|run| self.sink.run_settled(&run));
         for (rule, reason) in output.failed_rules.drain(..) {
             tracing::warn!("rule {rule:?} could not be evaluated: {reason}");
