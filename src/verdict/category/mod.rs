@@ -62,22 +62,41 @@ impl Classifier {
         Ok(Self { tables: [Table::compile(&settings.rules)?, Table::compile(enabled)?] })
     }
 
-    /// `None` when the call did not fail.
-    pub fn classify(&self, ending: &Ending<'_>) -> Option<Failure> {
-        let tables = Tables { tables: &self.tables, tool: ending.tool };
-        let sign = match ending.exit_code {
+    /// `None` when the call plainly did not fail. It costs little, and [`Self::study`] can wait or be left out.
+    pub fn glance(&self, ending: &Ending<'_>) -> Option<Suspicion> {
+        Some(Suspicion(match ending.exit_code {
             Some(0) => return None,
             Some(_) => Sign::Certain("exit_code"),
             None if ending.flagged || !ending.error.is_empty() || !ending.error_type.is_empty() => {
                 Sign::Certain("error_flag")
             }
-            None => match Reading::glance(tables, ending.result) {
+            None => match Reading::glance(Tables { tables: &self.tables, tool: ending.tool }, ending.result) {
                 Reading { exit_code: Some(0), .. } | Reading { exit_code: None, sign: Sign::None, .. } => return None,
                 Reading { exit_code: Some(_), .. } => Sign::Certain("exit_code"),
                 Reading { sign, .. } => sign,
             },
-        };
-        tables.study(ending, sign)
+        }))
+    }
+
+    /// `None` when the call did not fail after all.
+    pub fn study(&self, ending: &Ending<'_>, Suspicion(sign): Suspicion) -> Option<Failure> {
+        Tables { tables: &self.tables, tool: ending.tool }.study(ending, sign)
+    }
+
+    /// `None` when the call did not fail.
+    pub fn classify(&self, ending: &Ending<'_>) -> Option<Failure> {
+        self.study(ending, self.glance(ending)?)
+    }
+}
+
+/// A sign that a call failed.
+#[derive(Clone, Copy)]
+pub struct Suspicion(Sign);
+
+impl Suspicion {
+    /// A status, a flag, an exit code or a structured error says so, and not only the wording.
+    pub fn is_plain(self) -> bool {
+        matches!(self.0, Sign::Certain(_))
     }
 }
 
