@@ -1,1 +1,34 @@
+//! The `INPUT` of the offline commands, in every form that it may take.
 
+pub mod folder;
+mod otlp;
+mod records;
+
+use serde_json::Value;
+
+use self::folder::Folder;
+
+/// The same JSON values as editors, shells and other programs save them.
+fn as_people_save(values: &[Value]) -> Vec<(&'static str, String)> {
+    let lines: String = values.iter().map(|value| format!("{value}\n")).collect();
+    let pretty: String = values.iter().map(|value| format!("{value:#}\n")).collect();
+    let sorted = values.iter().cloned().map(|mut value| {
+        value.sort_all_objects();
+        format!("{value}\n")
+    });
+    vec![
+        ("byte order mark", format!("\u{feff}{lines}")),
+        ("byte order marks of joined files", lines.replace('\n', "\n\u{feff}")),
+        ("CRLF", lines.replace('\n', "\r\n")),
+        ("blank lines", format!("\n\n{}", lines.replace('\n', "  \n\n\t\n"))),
+        ("no last line feed", lines.trim_end().to_owned()),
+        ("pretty-printed with CRLF", format!("\u{feff}{}", pretty.replace('\n', "\r\n"))),
+        ("pretty-printed", pretty),
+        ("an array", format!("{:#}", Value::from(values))),
+        ("sorted keys", sorted.collect()),
+    ]
+}
+
+fn calls_of(name: &str, content: impl AsRef<[u8]>) -> folder::Done {
+    Folder::new().write(name, content).run(&format!("calls {name}"))
+}
