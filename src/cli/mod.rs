@@ -72,6 +72,9 @@ fn reader_left(error: &anyhow::Error) -> bool {
 
 impl Cli {
     fn run(self) -> anyhow::Result<ExitCode> {
+        if matches!(self.command, Command::Serve(_)) {
+            serve::restart_with_prompt_purging();
+        }
         let mut config = self.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
         if !self.schemas.is_empty() {
             (config.schemas.paths, config.schemas.from_flags) = (self.schemas, true);

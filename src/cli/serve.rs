@@ -1,9 +1,14 @@
-use std::{net::SocketAddr, num::NonZeroUsize, process::ExitCode};
+use std::{
+    net::SocketAddr,
+    num::NonZeroUsize,
+    os::unix::process::CommandExt,
+    process::{Command, ExitCode},
+};
 
 use anyhow::ensure;
 use bytesize::ByteSize;
 use tokio::signal::unix::{SignalKind, signal};
-use tracing::info;
+use tracing::{info, warn};
 
 use super::logging::ALWAYS;
 use crate::config::Config;
@@ -13,6 +18,7 @@ use crate::server::Server;
 
 /// For large requests and name look-ups. Each thread that has run keeps some memory.
 const BLOCKING_THREADS: usize = 8;
+const PURGE_DELAY: &str = "MIMALLOC_PURGE_DELAY";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -85,6 +91,9 @@ impl clap::Args for Backends {
 
 impl Args {
     pub fn run(self, config: Config) -> anyhow::Result<ExitCode> {
+        if std::env::var_os(PURGE_DELAY).is_none() {
+            warn!("cannot set {PURGE_DELAY}, so bursts may pass limits.memory");
+        }
         let relay = self.relay;
         let config = self.apply(config)?;
         // One thread carries far more than a pod sends, and each further one costs wake-ups.
@@ -118,6 +127,16 @@ impl Args {
              or OTEL_EXPORTER_OTLP_ENDPOINT, or run with --no-export"
         );
         Ok(config)
+    }
+}
+
+/// mimalloc keeps freed memory for a second, in which large requests can pile up several times the limit.
+/// Without `unsafe` only the environment at start changes that, so the process replaces itself once.
+/// It must come before any file is read, since the config may be a pipe.
+pub fn restart_with_prompt_purging() {
+    let mut args = std::env::args_os();
+    if let (None, Ok(program), Some(name)) = (std::env::var_os(PURGE_DELAY), std::env::current_exe(), args.next()) {
+        drop(Command::new(program).arg0(name).args(args).env(PURGE_DELAY, "10").exec());
     }
 }
 

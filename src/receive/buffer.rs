@@ -1,6 +1,6 @@
 //! A request's bytes, charged as they arrive and inflate.
 
-use std::{io::Read, sync::Arc};
+use std::{io::Read, iter::successors, sync::Arc};
 
 use bytes::Bytes;
 
@@ -66,12 +66,13 @@ impl Buffer {
         }
     }
 
-    /// Doubles, but not past the expected length, or past one byte over the limit.
+    /// Goes to an expected length by eighths, which leaves little to copy. Else doubles, to one byte over the limit.
     fn grow_to_hold(&mut self, needed: usize) -> Result<(), Refusal> {
         let capacity = self.bytes.capacity();
         if needed > capacity {
-            let ceiling = if needed <= self.expected { self.expected } else { self.limit + 1 };
-            let target = (capacity * 2).max(FIRST_CAPACITY).min(ceiling).max(needed);
+            let eighths = successors(Some(self.expected), |size| Some(size / 8).filter(|size| *size >= FIRST_CAPACITY));
+            let doubled = (capacity * 2).max(FIRST_CAPACITY).min(self.limit + 1).max(needed);
+            let target = eighths.take_while(|size| *size >= needed).last().unwrap_or(doubled);
             if !self.charge.try_add(target - capacity) {
                 return Err(Refusal::no_memory());
             }

@@ -5,6 +5,7 @@ mod backends;
 mod bad_requests;
 mod disk_queue;
 mod environment;
+mod judged;
 mod limits;
 mod operation;
 mod receive;

@@ -11,7 +11,7 @@ use tonic::{codec::CompressionEncoding, transport::server::TcpIncoming};
 use super::{RECEIVED, one_span, serve};
 use crate::support::{Backend, Protocol, RUNTIME, Toolcast, gzip, otlp};
 
-fn sdk(toolcast: &Toolcast, protocol: Protocol, compress: bool) -> SdkTracerProvider {
+pub fn sdk(toolcast: &Toolcast, protocol: Protocol, compress: bool) -> SdkTracerProvider {
     let exporter = if protocol == Protocol::Grpc {
         let _runtime = RUNTIME.enter();
         let builder = SpanExporter::builder().with_tonic().with_endpoint(format!("http://{}", toolcast.grpc));
