@@ -16,7 +16,7 @@ import yaml
 HERE = Path(__file__).resolve().parent
 DEPLOY = HERE.parent.parent / "deploy"
 TOOLCAST = os.environ["TOOLCAST"]
-PATIENCE = 120
+PATIENCE = 45
 # No proxy, exporter setting or cluster of the person who runs the tests may reach a program.
 ENVIRONMENT = {name: os.environ[name] for name in ["PATH", "TMPDIR"] if name in os.environ}
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))

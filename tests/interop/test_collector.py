@@ -58,7 +58,8 @@ def test_collector_to_toolcast(programs, protocol, options):
     collector = backend(programs)
     toolcast = programs.toolcast({}, "--export-grpc", f"http://{collector.grpc}")
     # It compresses by default. With no queue, the SDK is answered once the last Collector has the span.
-    exporter = {"endpoint": f"http://{getattr(toolcast, protocol)}", "sending_queue": {"enabled": False}} | options
+    exporter = {"endpoint": f"http://{getattr(toolcast, protocol)}", "tls": {"insecure": True}}
+    exporter |= {"sending_queue": {"enabled": False}} | options
     pipelines = {"traces": {"receivers": ["otlp"], "exporters": [f"otlp_{protocol}"]}}
     front = Collector(programs, {"exporters": {f"otlp_{protocol}": exporter}, "service": {"pipelines": pipelines}})
     assert_judged(collector, send_run(front, protocol))

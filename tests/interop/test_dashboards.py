@@ -28,6 +28,8 @@ RECORDED_RATES = {
     "recovery_rate": "toolcast_recovery:ratio1h",
     "mean_attempts_to_recovery": "toolcast_attempts_to_recovery:mean1h",
 }
+# These read 0 once the demo has been counted.
+AT_REST = "settled_early|queue_bytes|open_runs|drift_state|coverage_lost"
 PERIODS = {"__range": "1h", "__rate_interval": "1h", "window": "1h"}
 
 
@@ -41,7 +43,8 @@ def expand(query, **chosen):
 def stack(tmp_path_factory):
     """Besides the demo, it meets one fault of each kind that the health dashboard shows."""
     with Programs(tmp_path_factory.mktemp("stack")) as programs:
-        backend, tools = programs.toolcast({}, "--no-export"), programs.write([{"name": "unused"}])
+        backend = programs.toolcast({}, "--no-export")
+        tools = programs.write([{"name": "unused", "input_schema": {"type": "object"}}])
         config = read_yaml(DEPLOY / "compose/toolcast.yaml")
         config["data_dir"] = str(programs.folder / "data")
         config["metrics"]["zero_for"] = "8s"
@@ -64,15 +67,18 @@ def stack(tmp_path_factory):
         def counted():
             assert prometheus.number("sum(toolcast_calls_total)") == calls
             assert prometheus.number("toolcast_pipeline_open_runs") == 0
-            assert prometheus.query('{__name__=~"toolcast_(runs|findings|first_tries).*"} == 0') == {}
+            still_new = '{__name__=~"toolcast_.*_(total|count)", __name__!~".*(received|exported|early).*"} == 0'
+            assert prometheus.query(still_new) == {}
+
+        def reported():
+            report = json.loads(run(TOOLCAST, "report", "--data-dir", config["data_dir"], "--format", "json"))
+            assert report["total"]["calls"] == calls
+            return report
 
         eventually(counted)
         # At the very time of a scrape, increase() does not extrapolate.
         now = prometheus.number("timestamp(up)")
-        toolcast.stop()
-        report = json.loads(run(TOOLCAST, "report", "--data-dir", config["data_dir"], "--format", "json"))
-        assert report["total"]["calls"] == calls
-        yield SimpleNamespace(prometheus=prometheus, now=now, report=report)
+        yield SimpleNamespace(prometheus=prometheus, now=now, report=eventually(reported))
 
 
 @pytest.mark.parametrize("panel", PANELS.values(), ids=PANELS)
@@ -83,10 +89,7 @@ def test_a_panel_is_described_and_has_data(stack, panel):
     for target in panel["targets"]:
         query = expand(target["expr"])
         found = stack.prometheus.query(query, time=stack.now)
-        # Of the counters, only this one has nothing to count here.
-        assert any(value >= 0 if "settled_early" in query else value > 0 for value in found.values()) or (
-            found and re.search("queue_bytes|open_runs|drift_state|coverage_lost", query)
-        ), query
+        assert any(value > 0 or (value == 0 and re.search(AT_REST, query)) for value in found.values()), query
         in_legend = set(re.findall(r"{{(\w+)}}", target.get("legendFormat", "")))
         assert in_legend <= {name for labels in found for name, _ in labels}
         if target.get("exemplar"):
@@ -126,7 +129,8 @@ def test_a_recorded_rate_is_that_of_the_report(stack, rate):
             query = expand(f"{list(chosen)[-1]}:{RECORDED_RATES[rate]}{{{matchers}}}", **chosen)
             # Rules run between scrapes, where increase() extrapolates each series a little differently.
             found = next(iter(stack.prometheus.query(query).values()), None)
-            assert found == pytest.approx(row[rate]["value"], rel=0.05), query
+            expected = row[rate]["value"]
+            assert found == (expected and pytest.approx(expected, rel=0.02)), query
 
     eventually(alike)
 

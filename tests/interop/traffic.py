@@ -8,7 +8,8 @@ from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExport
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter as HttpExporter
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor, SpanExportResult
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from programs import ENVIRONMENT, PATIENCE, TOOLCAST
 
@@ -30,7 +31,8 @@ def send_run(receiver, protocol):
         exporter = GrpcExporter(f"http://{receiver.grpc}", timeout=PATIENCE)
     else:
         exporter = HttpExporter(f"http://{receiver.http}/v1/traces", timeout=PATIENCE)
-    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    ended = InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(ended))
     tracer = provider.get_tracer("interop")
     with tracer.start_as_current_span("invoke_agent", attributes={"gen_ai.operation.name": "invoke_agent"}) as root:
         for number, (arguments, result) in enumerate(CALLS):
@@ -51,7 +53,9 @@ def send_run(receiver, protocol):
             }
             tracer.start_span("chat scripted", attributes=chat).end()
             tracer.start_span("execute_tool set_timeout", attributes=execution).end()
-    provider.shutdown()
+    for span in ended.get_finished_spans():
+        assert exporter.export([span]) == SpanExportResult.SUCCESS
+    exporter.shutdown()
     return f"{root.get_span_context().trace_id:032x}"
 
 
