@@ -77,7 +77,7 @@ def stack(tmp_path_factory):
 
         eventually(counted)
         # At the very time of a scrape, increase() does not extrapolate.
-        now = prometheus.number("timestamp(up)")
+        now = eventually(lambda: prometheus.number("timestamp(toolcast_pipeline_build_info)"))
         yield SimpleNamespace(prometheus=prometheus, now=now, report=eventually(reported))
 
 
