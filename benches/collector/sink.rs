@@ -71,7 +71,12 @@ async fn take(
             body = plain.into();
         }
     }
-    let tally = if head.uri.path().contains("metrics") { Tally::of_metrics() } else { Tally::of_arrived(&body) };
+    let tally = match head.uri.path() {
+        path if path.contains("trace") => Tally::of_arrived(&body),
+        path if path.contains("metrics") => Tally::of_metrics(),
+        // toolcast's log events about drift.
+        _ => Tally::default(),
+    };
     *arrived.lock() += tally;
     if !is_grpc {
         return Ok(Response::builder()
