@@ -58,8 +58,8 @@ fn for_schemas(stack: Stack) -> &'static str {
             "Call `enable_instrumentation(enable_sensitive_data=True)`, or give toolcast the tool list with `--schemas`."
         }
         Stack::GoogleAdk => {
-            "Set `OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_AND_EVENT`, \
-             or give toolcast the tool list with `--schemas`."
+            "It records none for a tool without parameters: give toolcast the tool list with `--schemas`. \
+             For other tools, set `OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_AND_EVENT`."
         }
         Stack::VercelAi => "Leave `recordInputs` on, or give toolcast the tool list with `--schemas`.",
         Stack::Openinference => {

@@ -102,7 +102,7 @@ impl Notice {
             ("Changed with it", change.coincides_with.join("; ")),
             ("Tools", change.tools.join(", ")),
             ("Parameters", change.parameters.join(", ")),
-            ("Example traces", change.example_runs.join(" ")),
+            ("Example traces", change.example_runs.join(", ")),
         ];
         Self { kind, headline, stream, facts: facts.into_iter().filter(|(_, fact)| !fact.is_empty()).collect() }
     }

@@ -115,6 +115,30 @@ fn an_agent_that_records_no_content_has_no_correctness_and_is_told_what_to_switc
 }
 
 #[test]
+fn recordings_with_low_coverage_are_told_their_own_remedy_and_complete_ones_nothing() {
+    let cases: [(&str, &[[&str; 3]]); 4] = [
+        ("pydantic-ai", &[]),
+        (
+            "pydantic-ai-nocontent",
+            &[["pydantic_ai", "arguments", "include_content"], ["pydantic_ai", "results", "include_content"]],
+        ),
+        ("fastmcp", &[["mcp", "schemas", "tools/list"]]),
+        ("mastra", &[["mastra", "schemas", "--schemas"]]),
+    ];
+    for (name, expected) in cases {
+        let path = format!("{}/tests/recordings/stacks/{name}.otlp.jsonl.gz", env!("CARGO_MANIFEST_DIR"));
+        let found: Value = serde_json::from_str(&stdout(&["report", &path, "--format", "json"])).unwrap();
+        let gaps = found["gaps"].as_array().unwrap();
+        assert_eq!(gaps.len(), expected.len(), "{name}: {gaps:?}");
+        for (gap, &[stack, missing, setting]) in gaps.iter().zip(expected) {
+            assert_eq!([&gap["stack"], &gap["missing"]], [stack, missing]);
+            assert!(gap["remedy"].as_str().unwrap().contains(setting), "{gap}");
+        }
+        assert_eq!(found["total"]["initial_schema_correctness"]["value"].is_null(), !expected.is_empty(), "{name}");
+    }
+}
+
+#[test]
 fn made_up_names_stay_text_in_the_terminal_and_on_the_page() {
     let name = "<b>\"x\"</b>\u{1b}[2J\u{202e}\r\u{9b}";
     let fields = json!({"service": name, "environment": name, "model": name, "tool": name, "undeclared": [name],
