@@ -10,7 +10,7 @@ use anyhow::ensure;
 use opentelemetry_proto::tonic::trace::v1::Span;
 
 use crate::Options;
-use crate::support::{Backend, Client, Protocol, Toolcast, Verdict, gzip, otlp};
+use crate::support::{Backend, Client, Protocol, Serve, Toolcast, Verdict, gzip, otlp};
 use crate::traffic::{self, Template};
 use crate::usage::{self, CALLS, expect_count};
 
@@ -47,8 +47,7 @@ fn crowd(toolcast: &Toolcast, backends: &[&Backend], template: &Template, sender
 pub fn stalled(options: &Options) -> anyhow::Result<String> {
     let (main, spare) = (Backend::start(), Backend::answering(|_| Verdict::Stall));
     let config = usage::config(options, options.pick("", "answer_within: 1s"), "");
-    let toolcast = crate::support::Serve::new(&["--export-grpc", &main.url, "--export-http", &spare.url]);
-    let toolcast = toolcast.config(&config).start();
+    let toolcast = Serve::new(&["--export-grpc", &main.url, "--export-http", &spare.url]).config(&config).start();
     let (template, time) = (Template::new(options.seed, 4_000_000), Duration::from_secs(options.pick(15, 2)));
     let [before, _] = crowd(&toolcast, &[&main, &spare], &template, 64, time / 2);
     main.answer(|_| Verdict::Stall);
@@ -82,7 +81,7 @@ fn send_calls(options: &Options, count: u64, call: impl Fn(u64) -> [Span; 2]) ->
 }
 
 pub fn endless(options: &Options) -> anyhow::Result<String> {
-    let traces = options.pick(1_000_000, 100_000);
+    let traces = options.pick(1_000_000, 50_000);
     let toolcast = send_calls(options, traces, |number| traffic::call(number + 1, 1, 2, true))?;
     let early = toolcast.metric("toolcast_pipeline_settled_early_total", &[]);
     let memory = usage::within_limit(options, usage::peak_mib(&toolcast))?;
@@ -94,8 +93,9 @@ pub fn long_trace(options: &Options) -> anyhow::Result<String> {
         let toolcast = send_calls(options, calls, |number| traffic::call(1, 1, 2 + 2 * number, number % 10 > 0))?;
         anyhow::Ok((usage::cpu_seconds(&toolcast) * 1e6 / calls as f64, usage::peak_mib(&toolcast)))
     };
-    let ((few, _), (many, peak_mib)) = (measure(10_000)?, measure(100_000)?);
-    let figures = format!("{few:.0} µs of CPU a call at 10,000 calls, {many:.0} µs at 100,000");
+    let calls = options.pick(100_000, 20_000);
+    let ((few, _), (many, peak_mib)) = (measure(calls / 10)?, measure(calls)?);
+    let figures = format!("{few:.0} µs of CPU a call at {} calls, {many:.0} µs at {calls}", calls / 10);
     ensure!(options.short || many < 2.0 * few, figures);
     Ok(format!("{figures}; {}", usage::within_limit(options, peak_mib)?))
 }

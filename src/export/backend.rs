@@ -12,7 +12,7 @@ use anyhow::ensure;
 use parking_lot::Mutex;
 use tokio::{
     sync::Semaphore,
-    time::{Instant, sleep_until, timeout_at},
+    time::{Instant, sleep_until, timeout, timeout_at},
 };
 use tracing::{error, warn};
 
@@ -117,7 +117,10 @@ impl Backend {
     }
 
     async fn deliver_pieces(&self, batch: &Batch, deadline: Option<Instant>, progress: &mut Progress) -> Outcome {
-        let _slot = self.signals[batch.telemetry as usize].slots.acquire().await;
+        // A request sent just before its deadline would cost the backend the work and be sent again anyway.
+        let patience = deadline.map_or(Duration::MAX, |deadline| (deadline - Instant::now()) / 4);
+        let slot = timeout(patience, self.signals[batch.telemetry as usize].slots.acquire()).await;
+        let _slot = slot.map_err(|_| self.passing("too many requests are waiting for the backend", None))?;
         let limit = self.max_request_size();
         let mut lost = None::<PartialSuccess>;
         let mut all_rejected = true;

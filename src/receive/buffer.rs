@@ -4,7 +4,7 @@ use std::{io::Read, iter::successors, sync::Arc};
 
 use bytes::Bytes;
 
-use super::refusal::Refusal;
+use super::{INLINE_BYTES, refusal::Refusal};
 use crate::export::budget::{Budget, Charge};
 
 const FIRST_CAPACITY: usize = 16 << 10;
@@ -51,7 +51,7 @@ impl Buffer {
         if length > self.limit as u64 {
             return Err(Refusal::over_limit(self.limit));
         }
-        if length > self.budget.free() as u64 {
+        if memory_to_finish(length as usize) > self.budget.free() {
             return Err(Refusal::no_memory());
         }
         self.plan_for(length as usize);
@@ -98,7 +98,11 @@ impl Buffer {
         if encoding == Encoding::Gzip {
             // gzip ends with the inflated size. One byte more lets the reader see the end without growing.
             let stated = self.bytes.last_chunk().map(|size| u32::from_le_bytes(*size) as usize);
-            inflated.plan_for(stated.filter(|size| *size <= self.limit).unwrap_or(0) + 1);
+            let stated = stated.filter(|size| *size <= self.limit).unwrap_or(0);
+            if memory_to_finish(stated) > self.budget.free() + self.len() {
+                return Err(Refusal::no_memory());
+            }
+            inflated.plan_for(stated + 1);
             inflated.fill(flate2::bufread::MultiGzDecoder::new(&self.bytes[..]))?;
         } else {
             let mut decoder = zstd::Decoder::with_buffer(&self.bytes[..]).map_err(corrupt)?;
@@ -126,6 +130,11 @@ impl Buffer {
         }
         (self.bytes.into(), self.charge)
     }
+}
+
+/// A large request needs room for its enriched copy too. Begun without, several could keep each other from ending.
+fn memory_to_finish(length: usize) -> usize {
+    if length > INLINE_BYTES { 2 * length } else { length }
 }
 
 fn corrupt(error: std::io::Error) -> Refusal {

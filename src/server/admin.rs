@@ -13,12 +13,13 @@ use axum::{
     routing::get,
 };
 use http::{HeaderMap, StatusCode, Uri, header};
+use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tower_service::Service;
 
 use crate::config::transport::Secret;
 use crate::pipeline::outlets::Outlets;
-use crate::receive::{has_bearer, listener::Handler};
+use crate::receive::{has_bearer, listener::{Connections, Handler}};
 
 /// Readiness ignores the backends: a sidecar that is not ready takes its whole pod out of service.
 pub fn handler(outlets: Arc<Outlets>, token: Option<Secret>, stopping: CancellationToken) -> Handler {
@@ -37,6 +38,18 @@ pub fn handler(outlets: Arc<Outlets>, token: Option<Secret>, stopping: Cancellat
         let response = router.clone().call(request);
         Box::pin(async { response.await.into_response() })
     })
+}
+
+/// Serves on a thread of its own, so that the probes are answered while the others are busy judging.
+pub fn listen_apart(visitors: Arc<Connections>, port: TcpListener) -> std::io::Result<()> {
+    let port = port.into_std()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().max_blocking_threads(2).enable_all().build()?;
+    {
+        let _inside = runtime.enter();
+        visitors.listen(TcpListener::from_std(port)?);
+    }
+    std::thread::Builder::new().name("admin".into()).spawn(move || runtime.block_on(visitors.closing.cancelled()))?;
+    Ok(())
 }
 
 async fn guard(

@@ -110,7 +110,7 @@ impl Server {
             Upkeep::start(Parts { pipeline, outlets: outlets.clone(), exporters: exporters.clone(), tls, health })?;
         senders.listen(grpc_port);
         senders.listen(http_port);
-        visitors.listen(admin_port);
+        admin::listen_apart(visitors.clone(), admin_port)?;
         let time_to_stop = config.limits.shutdown;
         Ok(Self { grpc, http, admin, outlets, senders, visitors, exporters, upkeep, time_to_stop })
     }

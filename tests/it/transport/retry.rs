@@ -3,7 +3,7 @@ use std::time::Duration;
 use tonic::Code;
 
 use super::{DROPPED, EXPORTED, RECEIVED, REFUSED, closed_port, one_span, serve, span_ids};
-use crate::support::{Backend, Protocol, Toolcast, Verdict, otlp};
+use crate::support::{Backend, Protocol, Toolcast, Verdict, otlp, wait_until};
 
 fn start(protocol: Protocol, backend: &Backend, answer_within: &str) -> Toolcast {
     serve(&[protocol.export_flag(), &backend.url], &format!("limits: {{answer_within: {answer_within}}}")).start()
@@ -122,4 +122,18 @@ fn an_attempt_that_times_out_is_retried() {
     let yaml = format!("exporters: [{{endpoint: '{}', timeout: 1s}}]\nlimits: {{answer_within: 1m}}", backend.url);
     serve(&[], &yaml).start().send_traces(one_span(1));
     assert!(span_ids(&backend).contains(&1));
+}
+
+#[test]
+fn a_request_that_waited_long_for_its_turn_is_not_sent_late() {
+    let backend = Backend::answering(|_| Verdict::Stall);
+    let yaml = format!("exporters: [{{endpoint: '{}', concurrency: 1}}]\nlimits: {{answer_within: 4s}}", backend.url);
+    let toolcast = serve(&[], &yaml).start();
+    std::thread::scope(|scope| {
+        scope.spawn(|| toolcast.export(Protocol::Http, "traces", one_span(1)));
+        wait_until("the first attempt", || !backend.attempts("traces").is_empty());
+        let reply = toolcast.export(Protocol::Http, "traces", one_span(2));
+        assert!(reply.says_retry() && reply.reason().contains("waiting"), "{reply:?}");
+    });
+    assert_eq!(backend.attempts("traces").len(), 1);
 }
