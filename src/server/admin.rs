@@ -19,7 +19,10 @@ use tower_service::Service;
 
 use crate::config::transport::Secret;
 use crate::pipeline::outlets::Outlets;
-use crate::receive::{has_bearer, listener::{Connections, Handler}};
+use crate::receive::{
+    has_bearer,
+    listener::{Connections, Handler},
+};
 
 /// Readiness ignores the backends: a sidecar that is not ready takes its whole pod out of service.
 pub fn handler(outlets: Arc<Outlets>, token: Option<Secret>, stopping: CancellationToken) -> Handler {

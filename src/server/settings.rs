@@ -23,7 +23,9 @@ pub fn check(config: &Config, health: Arc<Health>) -> anyhow::Result<Checked> {
     let limits = &config.limits;
     ensure!(limits.memory >= ByteSize::mib(64), "limits.memory must be at least 64MiB, not {}", limits.memory);
     if limits.memory < ByteSize::mib(128) {
-        tracing::warn!("limits.memory is under 128MiB, so code and connections may take the process past it under overload");
+        tracing::warn!(
+            "limits.memory is under 128MiB, so code and connections may take the process past it under overload"
+        );
     }
     let times =
         [("slow_sender", limits.slow_sender), ("answer_within", limits.answer_within), ("shutdown", limits.shutdown)];
