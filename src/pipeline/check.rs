@@ -74,7 +74,7 @@ fn find_schema(question: &Question<'_>, outlook: &Outlook, context: Context<'_>)
     let mut lists = outlook.offers.iter().rev().map(|offer| &*offer.list).chain([&context.policy.files]);
     (question.parameters.and_then(given))
         .or_else(|| lists.find_map(|list| list.schema(&question.tool)).cloned())
-        .or_else(|| context.remembered.schema_in_service(&question.service, &question.tool, context.now))
+        .or_else(|| context.remembered.schema_in_service(&question.service, &question.tool))
 }
 
 /// For a tool with no schema: whether it is known not to exist, and the name that was likely meant.

@@ -1,6 +1,6 @@
 //! What one call of a run passes on to the next: its step, the retries that are awaited, loops, and what rules see.
 
-use super::tree::Lane;
+use super::tree::{Lane, Tree};
 use crate::call::{Finding, Name};
 use crate::verdict::loops::Loops;
 use crate::verdict::rules::EarlierCall;
@@ -47,6 +47,13 @@ pub struct Carry {
 }
 
 impl Carry {
+    /// A waiting call may have been counted before its ancestors came.
+    pub fn follow_ancestors(&mut self, tree: &Tree<'_>) {
+        for owner in self.waiting.iter_mut().map(|waiting| &mut waiting.lane.owner).filter(|owner| owner.is_missing) {
+            *owner = tree.owner_under(owner.id);
+        }
+    }
+
     /// Calls must come in order. `turn` only has to differ between turns.
     pub fn attempt(&mut self, lane: &Lane, tool: &Name, turn: u64) -> Attempt {
         let is_earlier = |waiting: &Waiting| waiting.turn != turn && waiting.lane.may_be(lane);

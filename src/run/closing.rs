@@ -22,7 +22,7 @@ pub fn close(joining: &Joining<'_>, tally: &mut Tally, due: Due, lanes: usize) -
     closing.closed.reserve(joining.tree.records.len());
     let mut in_use = HashSet::default();
     for call in &joining.calls {
-        let spans = call.spans.iter().map(|(record, _)| record.id);
+        let spans = call.tool_records().map(|record| record.id);
         let Some(pin) = call.pin().filter(|_| due.includes(joining, call)) else {
             in_use.extend(spans);
             continue;

@@ -77,6 +77,7 @@ impl Tally {
             let first = named.filter(|(_, name)| !name.is_empty()).min_by_key(|(record, _)| (record.start, record.id));
             self.conversation = first.map(|(_, name)| name.clone()).unwrap_or_default();
         }
+        self.carry.follow_ancestors(&joining.tree);
         let writer = Writer::new(key, judge, self, context);
         let mut calls = Vec::new();
         for call in &joining.calls[..=last] {

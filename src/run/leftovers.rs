@@ -27,8 +27,9 @@ fn is_half(call: &Joined<'_>) -> bool {
 
 impl Leftovers {
     pub fn add(&mut self, call: &Joined<'_>, pin: Pin) {
-        if is_half(call) {
-            let (tool, id) = hashes(call, call.proposal.is_none());
+        let gaps = [(true, call.proposal.is_none()), (false, call.spans.is_empty() || call.is_paused())];
+        for (lacks_proposal, _) in gaps.into_iter().filter(|(_, is_missing)| *is_missing) {
+            let (tool, id) = hashes(call, lacks_proposal);
             self.0.insert((tool, id, pin.step), (call.first_record().start, pin));
         }
     }

@@ -93,7 +93,7 @@ impl<'r> Offers<'r> {
         let tool = call.tool.as_str();
         let from = |source, schema: Option<&Arc<Schema>>| schema.map(|schema| (schema.clone(), source));
         let offer = turn.filter(|turn| call.proposal.is_some() || turn.lane.may_be(&call.lane)).and_then(Turn::offer);
-        let remembered = || context.remembered.schema(&owner(setting, &call.lane), tool, context.now);
+        let remembered = || context.remembered.schema(&owner(setting, &call.lane), tool);
         from(SchemaSource::Offered, offer.and_then(|offer| offer.list.schema(tool)))
             .or_else(|| {
                 from(SchemaSource::Tool, call.spans.iter().find_map(|(_, execution)| execution.schema.as_ref()))

@@ -7,8 +7,8 @@ use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::record::Invocation;
-use crate::dialect::Response;
 use crate::dialect::shapes::{History, Node, RawMessage, Speaker, arguments};
+use crate::dialect::{Arguments, Response};
 use crate::verdict::category::{Classifier, Ending};
 use crate::verdict::grounding::Identifier;
 
@@ -89,10 +89,27 @@ pub fn search_own_history(
         return;
     }
     let instructions = response.setup.instructions.text();
+    open.iter_mut().for_each(|ids| ids.retain(|id| !is_suggested(id, history)));
     for (proposal, mut ids) in proposals.iter_mut().zip(open) {
         ids.retain(|id| !id.is_shown_in(instructions.as_bytes()));
         (proposal.unseen, proposal.was_searched) = (ids.into(), true);
     }
+}
+
+/// An error that shows a value before the model has used it is no echo: it may list the right ones.
+fn is_suggested(id: &Identifier, history: &History<'_>) -> bool {
+    let mut is_suggested = false;
+    history.oldest_first(|raw| {
+        if !raw.is_structured() && !raw.any_bytes(|json| id.may_be_in_json(json)) {
+            return ControlFlow::Continue(());
+        }
+        let (message, shows) = (raw.read(), |text: &str| id.is_shown_in(text.as_bytes()));
+        let is_used = message.texts.iter().any(|text| shows(&text.text()))
+            || message.calls.iter().any(|call| matches!(&call.arguments, Arguments::Text(text) if shows(text)));
+        is_suggested = !is_used && message.replies.iter().any(|reply| shows(&reply.ending.result.text()));
+        if is_used || is_suggested { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
+    is_suggested
 }
 
 /// A history that opens with the model's words or a tool's reply has lost its beginning.

@@ -4,21 +4,18 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 
-use super::carry::Carry;
 use super::counting::{Due, Output, Tally};
-use super::join::{Joined, Joining};
+use super::join::Joining;
 use super::judge::{Judge, Judgement};
-use super::record::{Kind, Offer, Pin, Record};
+use super::preview::{self, Mark, Outlook};
+use super::record::{Kind, Pin, Record};
 use super::shown::Shown;
 use super::table::RunKey;
 use super::tree::{Seen, Tree};
 use super::{Arrival, Context, closing, intake};
-use crate::call::Name;
 use crate::config::judging;
-use crate::dialect::{Evidence, Role};
+use crate::dialect::Role;
 use crate::otlp::item::Head;
-use crate::verdict::loops::Loops;
-use crate::verdict::rules::EarlierCall;
 
 /// Past either limit the older half of a run is counted, so that the work for one span stays bounded.
 const MAX_RECORDS: usize = 2048;
@@ -47,23 +44,6 @@ struct Activity {
     uncounted_since: Option<Instant>,
 }
 
-/// Where a judgement is to be written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mark {
-    ToolSpan(u64),
-    ModelSpan(u64),
-}
-
-/// What a run knows that bears on a call that has yet to be made.
-#[derive(Default)]
-pub struct Outlook {
-    /// Oldest first.
-    pub offers: Vec<Offer>,
-    pub agent: Name,
-    pub earlier: Vec<EarlierCall>,
-    pub loops: Loops,
-}
-
 impl Run {
     pub(super) fn new(key: RunKey) -> Self {
         Self {
@@ -89,14 +69,7 @@ impl Run {
     }
 
     pub fn add(&mut self, arrival: &Arrival<'_, '_>, context: Context<'_>) {
-        // The content of a model span may come later, as log records.
-        let of_counted_turn = || match (arrival.is_log, arrival.evidence, self.seen.get(&arrival.head.span_id)) {
-            (true, Some(Evidence { role: Role::Model(_), .. }), Some(closed @ Seen::Closed(Pin { step: 1.., .. }))) => {
-                Some(closed)
-            }
-            _ => None,
-        };
-        match self.seen.get(&arrival.id).or_else(of_counted_turn).copied() {
+        match self.seen.get(&arrival.id).copied().or_else(|| self.counted_whole(arrival)) {
             Some(Seen::Kept(place)) => self.records[place as usize].is_fresh = true,
             Some(Seen::Closed(pin)) => self.add_repeat(arrival, pin, context),
             None | Some(Seen::Awaited) => {
@@ -109,6 +82,18 @@ impl Run {
                 self.keep(record);
             }
         }
+    }
+
+    /// A model span's log records and an MCP server's span can come after what they are part of was counted.
+    fn counted_whole(&mut self, arrival: &Arrival<'_, '_>) -> Option<Seen> {
+        let whole = match &arrival.evidence?.role {
+            Role::Model(_) if arrival.is_log => arrival.head.span_id,
+            Role::Tool(execution) if execution.via_mcp => arrival.head.parent_id,
+            _ => return None,
+        };
+        let closed @ Seen::Closed(Pin { step: 1.., .. }) = *self.seen.get(&whole)? else { return None };
+        self.seen.insert(arrival.id, closed);
+        Some(closed)
     }
 
     /// The entry point of a service that the agent calls, such as an MCP server, does not end the agent's run.
@@ -138,6 +123,16 @@ impl Run {
             if let Kind::Tool(execution) = &record.kind {
                 execution.invocation.pin.set(Some(pin).filter(|pin| pin.step > 0));
             }
+            if let (Kind::Model(response), 1..) = (&record.kind, pin.step) {
+                // Only the attempt of a turn's first call is kept.
+                for (proposal, step) in response.proposals.iter().flatten().zip(pin.step..) {
+                    proposal.pin.set(Some(Pin {
+                        step,
+                        attempt: if step == pin.step { pin.attempt } else { 1 },
+                        ..pin
+                    }));
+                }
+            }
             repeats.keep(record);
         }
     }
@@ -156,16 +151,7 @@ impl Run {
             repeats.preview(context, mark);
         }
         if self.records.iter().any(|record| record.is_fresh && !matches!(record.kind, Kind::Link)) {
-            let joining = self.joining();
-            let judge = Judge::new(&joining, &self.shown, context);
-            judge.offers.teach(context);
-            let until = joining.calls.iter().rposition(|call| is_wanted(&judge, call)).map_or(0, |last| last + 1);
-            let with_rules = joining.calls[..until]
-                .iter()
-                .any(|call| call.invocations().any(|call| call.rules.is_some()) && is_wanted(&judge, call));
-            self.rehearse(&judge, until, with_rules, &mut |call, judgement| {
-                marks(&judge, call).for_each(|place| mark(place, judgement))
-            });
+            preview::mark_fresh(&Judge::new(&self.joining(), &self.shown, context), &self.tally, context, mark);
         }
         self.end_request();
     }
@@ -176,45 +162,8 @@ impl Run {
         self.records.iter_mut().for_each(|record| record.is_fresh = false);
     }
 
-    /// Judges the first `until` calls as counting would, and changes nothing.
-    fn rehearse<'r>(
-        &self,
-        judge: &Judge<'_, 'r>,
-        until: usize,
-        with_rules: bool,
-        visit: &mut dyn FnMut(&Joined<'r>, &Judgement<'r>),
-    ) -> Carry {
-        let (mut carry, mut taken) = (self.tally.carry.clone(), Vec::new());
-        for call in &judge.joining.calls[..until] {
-            let counted_half = || self.tally.leftovers.find(judge.joining, call, &taken);
-            let (key, pin) = call.pin().map_or_else(|| counted_half().unzip(), |pin| (None, Some(pin)));
-            taken.extend(key.filter(|_| taken.len() < super::turns::REACH));
-            if let Some(pin) = pin {
-                carry.steps = carry.steps.max(pin.step);
-                if !is_wanted(judge, call) {
-                    continue;
-                }
-            }
-            let mut judgement = judge.judge(call);
-            match pin {
-                Some(pin) => Judge::renumber(&mut judgement, pin, &carry),
-                None => judge.number(call, &mut judgement, &mut carry, with_rules),
-            }
-            visit(call, &judgement);
-        }
-        carry
-    }
-
     pub fn outlook(&self, context: Context<'_>) -> Outlook {
-        let joining = self.joining();
-        let judge = Judge::new(&joining, &self.shown, context);
-        let carry = self.rehearse(&judge, joining.calls.len(), true, &mut |_, _| {});
-        Outlook {
-            offers: judge.offers.all().cloned().collect(),
-            agent: joining.turns.last().map(|turn| turn.lane.agent.clone()).unwrap_or_default(),
-            earlier: carry.earlier().to_vec(),
-            loops: carry.loops,
-        }
+        preview::outlook(&Judge::new(&self.joining(), &self.shown, context), &self.tally)
     }
 
     pub(super) fn teach(&self, context: Context<'_>) {
@@ -285,17 +234,4 @@ impl Run {
             + leftovers.bytes()
             + size_of_val(digest.parts.as_slice())
     }
-}
-
-fn is_wanted<'r>(judge: &Judge<'_, 'r>, call: &Joined<'r>) -> bool {
-    marks(judge, call).next().is_some()
-}
-
-/// The spans of the request at hand that a call's judgement goes on.
-fn marks<'a, 'r>(judge: &Judge<'_, 'r>, call: &'a Joined<'r>) -> impl Iterator<Item = Mark> + use<'a, 'r> {
-    let proposing = call.proposal.zip(judge.turn_of(call)).map(|(proposed, turn)| {
-        if proposed.from_history || proposed.record.is_log { turn.head() } else { proposed.record }
-    });
-    let model = proposing.filter(|record| record.is_fresh && !record.is_log).map(|record| Mark::ModelSpan(record.id));
-    call.spans.iter().filter(|(record, _)| record.is_fresh).map(|(record, _)| Mark::ToolSpan(record.id)).chain(model)
 }

@@ -73,7 +73,12 @@ impl<'r> Tree<'r> {
     }
 
     pub fn owner(&self, record: &Record) -> Owner {
-        let (mut id, mut below, mut passed) = (record.parent, 0, smallvec::SmallVec::<[usize; 8]>::new());
+        self.owner_under(record.parent)
+    }
+
+    /// The owner of this span's children.
+    pub fn owner_under(&self, parent: u64) -> Owner {
+        let (mut id, mut below, mut passed) = (parent, 0, smallvec::SmallVec::<[usize; 8]>::new());
         let owner = loop {
             let Some(place) = self.place(id) else {
                 break if id == 0 { Owner { id: below, is_missing: false } } else { Owner { id, is_missing: true } };

@@ -10,7 +10,7 @@ use super::{Schema, ToolList};
 use crate::call::Name;
 use crate::meter::{Charge, Meter};
 
-/// Some apps build schemas for each user. After a disagreement, a tool's schema is not lent for this long.
+/// Some apps build schemas for each user. After a disagreement, a schema must hold this long to be lent again.
 const DISPUTE_LASTS: Duration = Duration::from_mins(30);
 /// A list that was just learned is not gone through again.
 const LEARN_EVERY: Duration = Duration::from_mins(1);
@@ -44,8 +44,8 @@ pub struct Remembered {
 }
 
 impl Known {
-    fn undisputed(&self, now: Instant) -> Option<&Arc<Schema>> {
-        self.schema.as_ref().filter(|_| self.disputed_at.is_none_or(|since| now >= since + DISPUTE_LASTS))
+    fn undisputed(&self) -> Option<&Arc<Schema>> {
+        self.schema.as_ref().filter(|_| self.disputed_at.is_none())
     }
 }
 
@@ -86,11 +86,12 @@ impl Remembered {
             if known.schema.replace(schema.clone()).is_some_and(|before| before.hash != schema.hash) {
                 known.disputed_at = Some(now);
             }
+            known.disputed_at.take_if(|since| now >= *since + DISPUTE_LASTS);
         }
     }
 
-    pub fn schema(&self, owner: &Owner, tool: &str, now: Instant) -> Option<Arc<Schema>> {
-        self.owners.read().get(owner)?.known.get(tool)?.undisputed(now).cloned()
+    pub fn schema(&self, owner: &Owner, tool: &str) -> Option<Arc<Schema>> {
+        self.owners.read().get(owner)?.known.get(tool)?.undisputed().cloned()
     }
 
     pub fn has_schemas(&self, owner: &Owner) -> bool {
@@ -98,11 +99,11 @@ impl Remembered {
     }
 
     /// The tool's schema if all versions and agents of the service agree on it.
-    pub fn schema_in_service(&self, service: &str, tool: &str, now: Instant) -> Option<Arc<Schema>> {
+    pub fn schema_in_service(&self, service: &str, tool: &str) -> Option<Arc<Schema>> {
         let owners = self.owners.read();
         let known =
             owners.iter().filter(|(owner, _)| owner.service == service).filter_map(|(_, tools)| tools.known.get(tool));
-        let mut schemas = known.filter(|known| known.schema.is_some()).map(|known| known.undisputed(now));
+        let mut schemas = known.filter(|known| known.schema.is_some()).map(|known| known.undisputed());
         let first = schemas.next()??;
         schemas.all(|other| other.is_some_and(|other| other.hash == first.hash)).then(|| first.clone())
     }
