@@ -13,7 +13,8 @@ pub fn read_value(path: &Path) -> anyhow::Result<Value> {
         let text = std::fs::read_to_string(path)?;
         let text = text.trim_start_matches('\u{feff}');
         Ok(if has_extension(path, &["yaml", "yml"]) {
-            serde_saphyr::from_str(text)?
+            // In `enum: [on, off]` they are words.
+            serde_saphyr::from_str_with_options(text, serde_saphyr::options! { strict_booleans: true })?
         } else {
             serde_json::from_str(text)?
         })

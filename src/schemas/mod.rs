@@ -1,6 +1,7 @@
 //! Reads, repairs, compiles and caches the schemas of tools. Knows nothing of runs.
 
 mod cost;
+mod extent;
 pub mod files;
 mod library;
 mod outline;

@@ -6,7 +6,6 @@ use serde_json::{Map, Value};
 use smallvec::SmallVec;
 
 use super::refs::Refs;
-use super::schema::REGEX_BYTES;
 
 /// Schemas that apply to one place are gathered no further than this.
 const MAX_PARTS: usize = 64;
@@ -35,9 +34,9 @@ pub(super) fn list(value: &Value) -> &[Value] {
 }
 
 impl Outline {
-    pub(super) fn new(root: Value) -> Self {
+    pub(super) fn new(root: Value, regex_bytes: usize) -> Self {
         let mut patterns = HashMap::default();
-        collect_patterns(&root, &mut patterns);
+        collect_patterns(&root, regex_bytes, &mut patterns);
         Self { refs: Refs::find(&root), root, patterns }
     }
 
@@ -73,14 +72,14 @@ impl Outline {
     }
 }
 
-fn collect_patterns(value: &Value, patterns: &mut HashMap<String, Option<Regex>>) {
+fn collect_patterns(value: &Value, regex_bytes: usize, patterns: &mut HashMap<String, Option<Regex>>) {
     for pattern in value.get("patternProperties").and_then(Value::as_object).into_iter().flat_map(Map::keys) {
         patterns
             .entry(pattern.clone())
-            .or_insert_with(|| RegexBuilder::new(pattern).size_limit(REGEX_BYTES).build().ok());
+            .or_insert_with(|| RegexBuilder::new(pattern).size_limit(regex_bytes).build().ok());
     }
     let members = value.as_object().into_iter().flat_map(Map::values);
-    members.chain(list(value)).for_each(|inner| collect_patterns(inner, patterns));
+    members.chain(list(value)).for_each(|inner| collect_patterns(inner, regex_bytes, patterns));
 }
 
 fn has_type(value: &Value, name: &Value) -> bool {
@@ -149,7 +148,10 @@ impl<'s> Place<'s> {
                 only.is_some_and(|tag| tag != *member)
             })
         };
-        let plain = usize::from(wrong_type) * WRONG_TYPE + members().filter(is_wrong_tag).count() * WRONG_TAG + missing;
+        let is_unlisted = self.keywords("const").any(|only| only != value)
+            || self.keywords("enum").any(|options| !list(options).contains(value));
+        let wrong_tags = members().filter(is_wrong_tag).count() + usize::from(is_unlisted);
+        let plain = usize::from(wrong_type) * WRONG_TYPE + wrong_tags * WRONG_TAG + missing;
         (plain, members().filter(|(key, _)| self.is_undeclared(key)).count())
     }
 

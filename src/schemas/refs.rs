@@ -28,7 +28,9 @@ fn holds(keyword: &str) -> Holds {
         | "if"
         | "then"
         | "else" => Holds::Schemas,
-        "properties" | "patternProperties" | "dependentSchemas" | "$defs" | "definitions" => Holds::NamedSchemas,
+        "properties" | "patternProperties" | "dependentSchemas" | "dependencies" | "$defs" | "definitions" => {
+            Holds::NamedSchemas
+        }
         _ => Holds::Nothing,
     }
 }
@@ -37,7 +39,9 @@ pub fn subschemas_mut(keywords: &mut Map<String, Value>) -> impl Iterator<Item =
     keywords.iter_mut().flat_map(|(keyword, value)| match (holds(keyword), value) {
         (Holds::Schemas, Value::Array(list)) => list.iter_mut().collect(),
         (Holds::Schemas, one) => vec![one],
-        (Holds::NamedSchemas, Value::Object(named)) => named.values_mut().collect(),
+        (Holds::NamedSchemas, Value::Object(named)) => {
+            named.values_mut().filter(|inner| !inner.is_array() || keyword != "dependencies").collect()
+        }
         _ => Vec::new(),
     })
 }

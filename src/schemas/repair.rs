@@ -1,5 +1,6 @@
 //! Turns what tool authors write into JSON Schema that means the same. A correct schema keeps its meaning.
 
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::{Map, Value};
 
 use super::refs::subschemas_mut;
@@ -45,8 +46,9 @@ fn repair_subschema(schema: &mut Value, is_2020: bool) {
             repair_bounds(keywords);
             repair_required(keywords);
             repair_lists(keywords, is_2020);
+            repair_uris(keywords);
             if let Some(Value::String(pattern)) = keywords.get_mut("pattern") {
-                *pattern = from_python(pattern);
+                *pattern = with_literal_hyphens(&from_python(pattern));
             }
             subschemas_mut(keywords).for_each(|inner| repair_subschema(inner, is_2020));
         }
@@ -149,6 +151,41 @@ fn repair_lists(keywords: &mut Map<String, Value>, is_2020: bool) {
             keywords.insert("items".into(), rest);
         }
     }
+}
+
+fn repair_uris(keywords: &mut Map<String, Value>) {
+    const NOT_IN_URIS: &AsciiSet =
+        &CONTROLS.add(b' ').add(b'[').add(b']').add(b'<').add(b'>').add(b'{').add(b'}').add(b'|').add(b'^').add(b'"');
+    // Some generators give each subschema its own pointer as an id.
+    if keywords.get("$id").and_then(Value::as_str).is_some_and(|id| id.starts_with("#/")) {
+        keywords.shift_remove("$id");
+    }
+    // Definitions are named after types, such as `Page[Item]`.
+    if let Some(Value::String(target)) = keywords.get_mut("$ref")
+        && target.starts_with("#/")
+    {
+        *target = utf8_percent_encode(target, NOT_IN_URIS).to_string();
+    }
+}
+
+/// JavaScript and PCRE read the hyphen in `[\w-.]` as itself.
+fn with_literal_hyphens(pattern: &str) -> String {
+    let (mut repaired, mut chars, mut in_class) = (String::new(), pattern.chars().peekable(), false);
+    while let Some(next) = chars.next() {
+        repaired.push(next);
+        match next {
+            '[' | ']' => in_class = next == '[',
+            '\\' => {
+                let escaped = chars.next();
+                repaired.extend(escaped);
+                if in_class && matches!(escaped, Some('w' | 'd' | 's')) && chars.next_if_eq(&'-').is_some() {
+                    repaired.push_str("\\-");
+                }
+            }
+            _ => {}
+        }
+    }
+    repaired
 }
 
 fn from_python(pattern: &str) -> String {

@@ -3,17 +3,16 @@
 use std::sync::OnceLock;
 
 use jsonschema::{PatternOptions, Validator};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
+use super::extent::Extent;
 use super::outline::Outline;
 use super::{cost, repair};
 use crate::call::Unchecked;
 use crate::meter::{Charge, Meter};
 
 const MAX_SCHEMA_BYTES: usize = 256 << 10;
-const MAX_PATTERNS: usize = 256;
 const BACKTRACK_LIMIT: usize = 100_000;
-pub(super) const REGEX_BYTES: usize = 1 << 20;
 /// Estimates of what compiling adds, for each byte of the schema and for each pattern.
 const COMPILED_PER_BYTE: usize = 24;
 const COMPILED_PER_PATTERN: usize = 32 << 10;
@@ -31,6 +30,7 @@ pub struct Schema {
 pub struct Compiled {
     pub validator: Validator,
     pub outline: Outline,
+    extent: Extent,
     _charge: Charge,
 }
 
@@ -48,26 +48,22 @@ impl Schema {
     fn compile(&self) -> Result<Compiled, Unchecked> {
         let json = self.json.as_deref().ok_or(Unchecked::TooLarge)?;
         let mut schema: Value = serde_json::from_str(json).map_err(|_| Unchecked::TooLarge)?;
-        let patterns = json.matches("\"pattern").count();
-        if patterns > MAX_PATTERNS {
-            return Err(Unchecked::TooLarge);
-        }
         repair::repair(&mut schema);
-        let outline = Outline::new(schema);
-        if !cost::expands_modestly(&outline) {
-            return Err(Unchecked::BadSchema);
-        }
-        let regex = PatternOptions::fancy_regex().backtrack_limit(BACKTRACK_LIMIT).size_limit(REGEX_BYTES);
+        let extent = Extent::of(&schema, json.len())?;
+        let outline = Outline::new(schema, extent.regex_bytes());
+        cost::afford(&outline, &extent, &Value::Object(Map::new()), 0)?;
+        let regex = PatternOptions::fancy_regex().backtrack_limit(BACKTRACK_LIMIT).size_limit(extent.regex_bytes());
         let options = jsonschema::options().offline().should_validate_formats(self.assert_formats);
         let validator = options.with_pattern_options(regex).build(outline.root()).map_err(|_| Unchecked::BadSchema)?;
-        let charge = self.charge.meter().charge(json.len() * COMPILED_PER_BYTE + patterns * COMPILED_PER_PATTERN);
-        Ok(Compiled { validator, outline, _charge: charge })
+        let charge =
+            self.charge.meter().charge(json.len() * COMPILED_PER_BYTE + extent.patterns * COMPILED_PER_PATTERN);
+        Ok(Compiled { validator, outline, extent, _charge: charge })
     }
 }
 
 impl Compiled {
-    /// Whether validating these arguments is bounded work.
-    pub fn can_afford(&self, arguments: &Value) -> bool {
-        cost::can_afford(&self.outline, arguments)
+    /// Refuses arguments whose validation would not be bounded work. `bytes` is their size as text.
+    pub fn afford(&self, arguments: &Value, bytes: usize) -> Result<(), Unchecked> {
+        cost::afford(&self.outline, &self.extent, arguments, bytes)
     }
 }

@@ -64,7 +64,7 @@ fn collect(value: &Value, under_id_key: bool, pointer: &mut String, found: &mut 
                 .enumerate()
                 .for_each(|(index, inner)| descend(&index.to_string(), inner, under_id_key));
         }
-        Value::String(text) if under_id_key => text.trim().trim_start_matches('#').to_ascii_lowercase(),
+        Value::String(text) if under_id_key => text.trim().trim_start_matches('#').to_lowercase(),
         Value::Number(number) if under_id_key && !number.is_f64() => number.to_string(),
         _ => return,
     };
@@ -79,9 +79,12 @@ fn is_id_key(key: &str) -> bool {
         let Some((before, last)) = key.len().checked_sub(word.len()).and_then(|at| key.split_at_checked(at)) else {
             return false;
         };
-        let starts_word = !before.ends_with(char::is_alphabetic)
-            || before.ends_with(char::is_lowercase) && last.starts_with(char::is_uppercase);
-        last.eq_ignore_ascii_case(word) && starts_word
+        if !last.eq_ignore_ascii_case(word) {
+            return false;
+        }
+        // The second letter tells `APIToken` from `GRID`.
+        let follows_word = before.ends_with(char::is_lowercase) || last.chars().nth(1).is_some_and(char::is_lowercase);
+        !before.ends_with(char::is_alphabetic) || follows_word && last.starts_with(char::is_uppercase)
     })
 }
 
@@ -98,6 +101,9 @@ impl Identifier {
     }
 
     pub fn is_shown_in(&self, text: &[u8]) -> bool {
+        if !self.value.is_ascii() {
+            return String::from_utf8_lossy(text).to_lowercase().contains(self.value.as_str());
+        }
         let is_apart = |neighbour: Option<&u8>| !neighbour.is_some_and(u8::is_ascii_alphanumeric);
         self.places(text).any(|start| {
             self.value.len() >= SUBSTRING_FROM

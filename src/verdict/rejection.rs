@@ -81,9 +81,14 @@ fn is_word(c: char) -> bool {
     c.is_alphanumeric() || c == '_' || c == '-'
 }
 
+/// A result such as a list of search hits can quote any phrase.
+fn is_data(text: &str) -> bool {
+    text.starts_with(['{', '[']) && !text.contains("error")
+}
+
 fn says(text: &str, phrases: &[&str], tool: &str) -> bool {
     phrases.iter().any(|phrase| {
-        let Some((before, after)) = phrase.split_once('§') else { return text.contains(phrase) };
+        let Some((before, after)) = phrase.split_once('§') else { return text.contains(phrase) && !is_data(text) };
         !tool.is_empty()
             && text.match_indices(tool).any(|(at, _)| {
                 let (left, right) = (&text[..at], &text[at + tool.len()..]);

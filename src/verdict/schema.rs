@@ -42,9 +42,7 @@ pub fn check(text: &str, schema: Option<&Schema>, private: bool) -> Result<Check
         return Ok(Checked::only(ViolationKind::WrongType, message));
     }
     let compiled = schema.compiled()?;
-    if !compiled.can_afford(&arguments) {
-        return Err(Unchecked::BadSchema);
-    }
+    compiled.afford(&arguments, text.len())?;
     let mut check = Check { outline: &compiled.outline, arguments: &arguments, private, checked: Checked::default() };
     check.find_undeclared(&compiled.outline.top(&arguments), &arguments, &mut String::new());
     check.find_violations(compiled)?;
@@ -101,16 +99,17 @@ impl Check<'_> {
         let errors: Vec<_> = compiled.validator.iter_errors(self.arguments).take(MAX_ERRORS).collect();
         let mut causes = Vec::new();
         errors.iter().for_each(|error| add_causes(error, &mut causes));
-        let is_unsure = |error: &&ValidationError<'_>| {
-            matches!(error.kind(), Kind::BacktrackLimitExceeded { .. } | Kind::Referencing(_))
-        };
-        if causes.is_empty() || causes.iter().any(is_unsure) {
+        causes.truncate(MAX_ERRORS);
+        if causes.is_empty() || errors.iter().any(is_unsure) {
             return Err(Unchecked::BadSchema);
         }
         for cause in &causes {
             let has_wrong_type = || causes.iter().any(|other| is_wrong_type(other, cause));
             if matches!(cause.kind(), Kind::Type { .. }) || !has_wrong_type() {
                 self.explain(cause);
+            }
+            if self.checked.violations.len() == MAX_LISTED {
+                break;
             }
         }
         Ok(())
@@ -179,6 +178,14 @@ impl Check<'_> {
     }
 }
 
+/// Whether the validator gave up somewhere, so that the arguments may fit after all.
+fn is_unsure(error: &ValidationError<'_>) -> bool {
+    match error.kind() {
+        Kind::AnyOf { context } | Kind::OneOfNotValid { context } => context.iter().flatten().any(is_unsure),
+        kind => matches!(kind, Kind::BacktrackLimitExceeded { .. } | Kind::Referencing(_)),
+    }
+}
+
 fn is_wrong_type(error: &ValidationError<'_>, at: &ValidationError<'_>) -> bool {
     matches!(error.kind(), Kind::Type { .. }) && error.instance_path().as_str() == at.instance_path().as_str()
 }
@@ -193,7 +200,10 @@ fn add_causes<'e, 'i>(error: &'e ValidationError<'i>, causes: &mut Vec<&'e Valid
     });
     let misfit = |branch: &Vec<&ValidationError<'_>>| {
         let is_tag = |cause: &&&ValidationError<'_>| match cause.kind() {
-            Kind::Enum { options } => options.as_array().is_some_and(|options| options.len() == 1),
+            Kind::Enum { options } => {
+                options.as_array().is_some_and(|options| options.len() == 1)
+                    || cause.instance_path().as_str() == error.instance_path().as_str()
+            }
             kind => matches!(kind, Kind::Constant { .. }),
         };
         (branch.iter().any(|cause| is_wrong_type(cause, error)), branch.iter().filter(is_tag).count(), branch.len())

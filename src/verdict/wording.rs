@@ -9,6 +9,13 @@ const MAX_OPTIONS: usize = 12;
 const MAX_QUOTE_BYTES: usize = 80;
 /// zod gives every integer the bounds of a safe one.
 const NO_REAL_BOUND: f64 = 9e15;
+/// For a schema that has limits but no `type`.
+const IMPLIED_TYPES: [(&str, &[&str]); 4] = [
+    ("number", &["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"]),
+    ("string", &["minLength", "maxLength", "pattern", "format"]),
+    ("array", &["minItems", "maxItems"]),
+    ("object", &["minProperties", "maxProperties"]),
+];
 
 /// `/filters/0/field` as `filters[0].field`.
 pub fn parameter(pointer: &str) -> String {
@@ -51,7 +58,7 @@ pub fn expectation(place: &Place<'_>, private: bool) -> Option<String> {
 }
 
 fn describe(place: &Place<'_>, private: bool) -> Option<String> {
-    let first = |keyword| place.keywords(keyword).next();
+    let first = |keyword: &'static str| place.keywords(keyword).next();
     let options = first("const").map(std::slice::from_ref).or_else(|| Some(first("enum")?.as_array()?));
     match options {
         Some(_) if private => return Some("one of the values that its schema lists".to_owned()),
@@ -66,7 +73,11 @@ fn describe(place: &Place<'_>, private: bool) -> Option<String> {
         }
         None => {}
     }
-    let types = first("type")?;
+    let Some(types) = first("type") else {
+        let implied =
+            IMPLIED_TYPES.iter().find(|(_, keywords)| keywords.iter().any(|keyword| first(keyword).is_some()));
+        return implied.map(|(name, _)| describe_type(name, place, private));
+    };
     let types = types.as_array().map_or(std::slice::from_ref(types), Vec::as_slice);
     let types: Vec<_> =
         types.iter().filter_map(Value::as_str).map(|name| describe_type(name, place, private)).collect();
@@ -102,10 +113,12 @@ fn describe_type(name: &str, place: &Place<'_>, private: bool) -> String {
         "array" => format!("an array{}", count("minItems", "maxItems", "items")),
         "object" => format!("an object{}", count("minProperties", "maxProperties", "keys")),
         "string" => {
-            let text = |keyword| place.keywords(keyword).find_map(Value::as_str).filter(|_| !private).map(shortened);
-            let form = (text("format").map(|format| format!(" in {format} format")))
-                .or_else(|| text("pattern").map(|pattern| format!(" that matches {pattern}")));
-            format!("a string{}{}", count("minLength", "maxLength", "characters"), form.unwrap_or_default())
+            let text = |keyword| place.keywords(keyword).find_map(Value::as_str).filter(|_| !private);
+            let format = text("format").map(|format| format!(" in {} format", shortened(format))).unwrap_or_default();
+            // zod spells out its formats as long patterns.
+            let pattern = text("pattern").filter(|pattern| format.is_empty() || pattern.len() <= MAX_QUOTE_BYTES);
+            let pattern = pattern.map(|pattern| format!(" that matches {}", shortened(pattern))).unwrap_or_default();
+            format!("a string{}{format}{pattern}", count("minLength", "maxLength", "characters"))
         }
         "boolean" => "a boolean".to_owned(),
         other => other.to_owned(),
