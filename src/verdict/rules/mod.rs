@@ -101,8 +101,10 @@ impl RuleBook {
         self.rules.iter().any(|rule| rule.covers(tool))
     }
 
+    /// A reply often has no tool name until it is joined to its call, and could then be of any tool.
     pub fn wants_result(&self, tool: &str) -> bool {
-        self.rules.iter().any(|rule| any_matches(&rule.settings.results_of, tool))
+        let mut wanted = self.rules.iter().map(|rule| &rule.settings.results_of);
+        wanted.any(|tools| if tool.is_empty() { !tools.is_empty() } else { any_matches(tools, tool) })
     }
 
     /// `earlier` is oldest first.

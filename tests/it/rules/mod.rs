@@ -80,6 +80,8 @@ fn results_are_unwrapped_and_kept_only_for_the_tools_that_a_rule_names() {
         r#"{"total": 5}"#,
         r#""{\"total\": 5}""#,
         r#"{"result": {"total": 5}}"#,
+        r#"[{"text": "{\"total\": 5}"}]"#,
+        r#"{'total': 5, 'paid': True, 'gift': None, 'note': 'it\'s "None"\xa0\\', 'to': "O'Neil"}"#,
         r#"{"content": [{"type": "text", "text": "{\"total\": 5}"}], "isError": false}"#,
     ] {
         assert_eq!(flagged_by(when, &[("get_order", "{}", result), ("pay", "{}", "ok")]), [2], "{result}");
