@@ -7,7 +7,7 @@ rules:
       "error:", "error!", "error -", "error (", "error[", "error #", "error code", "error from ", "error in *:", "error at *:",
       "error executing", "error calling", "error invoking", "error running", "error processing", "error while",
       "error during", "error occurred", "error response", "error *ing *:", "error *ing:", "[error", "<error", "<tool_use_error",
-      "❌", "✘", "✖", "critical ", "critical:", "err:", "err ", "(error) ", "e: ", "fatal:", "fatal error", "panic:", "exception:", "exception in ",
+      "❌", "✘", "✖", "critical:", "err:", "err ", "(error) ", "e: ", "fatal:", "fatal error", "panic:", "exception:", "exception in ",
       "failed to ", "failed:", "failure:", "unable to ", "could not ", "couldn't ", "cannot ", "can't ", "ran into ",
       "an error occurred", "an error has occurred", "an exception occurred", "an unexpected error", "there was an error",
       "something went wrong", "unexpected error", "internal error", "internal server error", "runtime error", "parse error",
@@ -16,14 +16,14 @@ rules:
       "request failed", "command failed", "api error", "http error", "network error", "rpc error", "client error",
       "server error", "[errno ", "traceback (most recent", "thread '*panicked", "npm err", "curl: (#)", "segmentation fault",
       "http/* 4#", "http/* 5#", "http/* 40#", "http/* 50#", "http/* 400", "http/* 500", "错误", "エラー",
-      "# error$", "# error:", "# * failed$", "cmake error", "refusing to ",
+      "## error$", "## error:", "cmake error", "refusing to ",
       "illegal option", "unknown option", "unrecognized option", "invalid option", "unknown command", "unknown flag", "sorry, i couldn't", "<html><head><title>40#"]
   - id: error_summary
     last_lines: [
-      "node.js v#", "npm err", "make: *** ", "make[#]: *** ", "fatal: ", "error: could not compile", "error: aborting due",
+      "node.js v#", "npm err", "make*: *] error #", "make*: *.  stop.$", "fatal: ", "error: could not compile", "error: aborting due",
       "compilation terminated", "segmentation fault", "aborted (core dumped)", "=* # error* in *", "# error* in *s$",
       "try '* --help'", "try `* --help'", "try \"* --help\"", "use '* --help' for", "error: process completed", "ninja: build stopped", "build failed", "[error] failed to ",
-      "execution of * aborted due to", "tar: exiting with failure", "collect2: error", "✖ # problem*(# error", "# error$", "# errors$", "found # error", "[error] [help #]",
+      "execution of * aborted due to", "tar: exiting with failure", "collect2: error", "✖ # problem*(# error", "found # error* in # file", "[error] [help #]",
       "bash: line #: * segmentation fault", "bash: line #: * killed ",
       "exit status #$"]
 

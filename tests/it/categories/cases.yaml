@@ -18,6 +18,9 @@ none:
   - "Created ticket 12: cannot connect to the VPN"
   - "class Denied(Exception):\n    '''Raised when access is denied.'''"
   - "make: Nothing to be done for 'all'."
+  - "make: Entering directory '/src'\nmake: 'app' is up to date."
+  - "      3 login failed\n      2 ERROR"
+  - "Critical alerts: 2\nFound 3 errors in the log"
   - "usage: tool [-h] name\n\noptions:\n  -h  show this help"
   - "# Error handling\n\nA missing file is reported as not found."
 name_error:
@@ -75,6 +78,7 @@ other_error:
   - {error: "Error running tool (non-fatal): {'tool_name': 'get', 'error': 'Tool execution failed. Error details are redacted.'}"}
   - {result: "An error occurred while running the tool. Please try again.", flagged: true}
   - "l.js\n  1:1  error  'zork' is not defined  no-undef\n\n✖ 1 problem (1 error, 0 warnings)"
+  - "false\nmake[1]: *** [Makefile:2: all] Error 1"
   - "step 3 of 5\nexit code: 1"
   - "E   KeyError: 'id'\nFAILED test_a.py::test_b\n==== 1 failed, 2 passed in 0.1s ===="
   - "a.c:1:20: error: expected ';' before '}' token"
