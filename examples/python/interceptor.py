@@ -99,4 +99,4 @@ def refuse(span: trace.Span, kind: str, feedback: str) -> str:
     """Mark the call as failed, so that it is not counted as one that ran."""
     span.set_attribute("error.type", kind)
     span.set_status(trace.StatusCode.ERROR, feedback)
-    return f"Error: {feedback}"
+    return f"Error ({kind}): {feedback}"

@@ -77,7 +77,7 @@ def test_a_missing_sidecar_stops_calls_only_if_it_is_required(fault):
 
         call, stopped = stop_instance(url, timeout_seconds=0.1)
         call(STAGING)
-        assert call('{"instance_id":').startswith("Error: ")
+        assert call('{"instance_id":').startswith("Error (invalid_tool_params)")
         assert stopped == ["i-0c100002"]
 
         call, stopped = stop_instance(url, timeout_seconds=0.1, required=True)

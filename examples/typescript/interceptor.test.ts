@@ -52,7 +52,7 @@ await test("with the sidecar", async (t) => {
 
   await t.test("a production stop and an invented parameter never reach the body", async () => {
     const { call, stopped } = stopInstance({ url });
-    assert.match(await call(PRODUCTION), /^Error: .*in production/);
+    assert.match(await call(PRODUCTION), /^Error .*in production/);
     assert.equal(lastSpan().attributes["error.type"], "policy_violation");
     const invented = '{"instance_id":"i-0c100002","dry_run":true}';
     assert.match(await call(invented, "call_1"), /there is no parameter dry_run/);
@@ -84,7 +84,7 @@ for (const fault of ["hangs up", "stalls"]) {
 
     const optional = stopInstance(sidecar);
     await optional.call(STAGING);
-    assert.match(await optional.call('{"instance_id":'), /^Error: /);
+    assert.match(await optional.call('{"instance_id":'), /invalid_tool_params/);
     assert.deepEqual(optional.stopped, ["i-0c100002"]);
 
     const required = stopInstance({ ...sidecar, required: true });

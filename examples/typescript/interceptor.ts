@@ -50,7 +50,7 @@ async function check(sidecar: Sidecar, call: object): Promise<z.infer<typeof Ver
 /** Marks the call as failed, so that it is not counted as one that ran. */
 function fail(span: Span, kind: string, message: string): string {
   span.setAttribute("error.type", kind).setStatus({ code: SpanStatusCode.ERROR, message });
-  return `Error: ${message}`;
+  return `Error (${kind}): ${message}`;
 }
 
 function parseJson(text: string): unknown {
