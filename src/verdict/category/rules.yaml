@@ -4,27 +4,29 @@ rules:
   # ---- Signs of failure in a result that has no flag and no exit code.
   - id: error_prefix
     first_line: [
-      "error:", "error!", "error -", "error (", "error[", "error #", "error code", "error from ", "error in *:", "error at *:",
-      "error executing", "error calling", "error invoking", "error running", "error processing", "error while",
-      "error during", "error occurred", "error response", "error *ing *:", "error *ing:", "[error", "<error", "<tool_use_error",
-      "❌", "✘", "✖", "critical:", "err:", "err ", "(error) ", "e: ", "fatal:", "fatal error", "panic:", "exception:", "exception in ",
-      "failed to ", "failed:", "failure:", "unable to ", "could not ", "couldn't ", "cannot ", "can't ", "ran into ",
-      "an error occurred", "an error has occurred", "an exception occurred", "an unexpected error", "there was an error",
-      "something went wrong", "unexpected error", "internal error", "internal server error", "runtime error", "parse error",
-      "syntax error", "validation error", "validation failed", "input validation", "# validation error", "mcp error",
-      "tool error", "tool call failed", "tool execution failed", "execution failed", "execution error", "operation failed",
-      "request failed", "command failed", "api error", "http error", "network error", "rpc error", "client error",
-      "server error", "[errno ", "traceback (most recent", "thread '*panicked", "npm err", "curl: (#)", "segmentation fault",
-      "http/* 4#", "http/* 5#", "http/* 40#", "http/* 50#", "http/* 400", "http/* 500", "错误", "エラー",
-      "## error$", "## error:", "cmake error", "refusing to ",
-      "illegal option", "unknown option", "unrecognized option", "invalid option", "unknown command", "unknown flag", "sorry, i couldn't", "<html><head><title>40#"]
+      "error:", "error!", "error -", "error (", "error[", "error #", "error code", "error from ", "error in *:",
+      "error at *:", "error executing", "error calling", "error invoking", "error running", "error processing",
+      "error while", "error during", "error occurred", "error response", "error *ing *:", "error *ing:", "[error", "<error",
+      "<tool_use_error", "❌", "✘", "✖", "critical:", "err:", "err ", "(error) ", "e: ", "fatal:", "fatal error", "panic:",
+      "exception:", "exception in ", "failed to ", "failed:", "failure:", "unable to ", "could not ", "couldn't ",
+      "cannot ", "can't ", "ran into ", "an error occurred", "an error has occurred", "an exception occurred",
+      "an unexpected error", "there was an error", "something went wrong", "unexpected error", "internal error",
+      "internal server error", "runtime error", "parse error", "syntax error", "validation error", "validation failed",
+      "input validation", "# validation error", "mcp error", "tool error", "tool call failed", "tool execution failed",
+      "execution failed", "execution error", "operation failed", "request failed", "command failed", "api error",
+      "http error", "network error", "rpc error", "client error", "server error", "[errno ", "traceback (most recent",
+      "thread '*panicked", "npm err", "curl: (#)", "segmentation fault", "http/* 4#", "http/* 5#", "http/* 40#",
+      "http/* 50#", "http/* 400", "http/* 500", "错误", "エラー", "## error$", "## error:", "cmake error", "refusing to ",
+      "illegal option", "unknown option", "unrecognized option", "invalid option", "unknown command", "unknown flag",
+      "sorry, i couldn't", "<html><head><title>40#"]
   - id: error_summary
     last_lines: [
-      "node.js v#", "npm err", "make*: *] error #", "make*: *.  stop.$", "fatal: ", "error: could not compile", "error: aborting due",
-      "compilation terminated", "segmentation fault", "aborted (core dumped)", "=* # error* in *", "# error* in *s$",
-      "try '* --help'", "try `* --help'", "try \"* --help\"", "use '* --help' for", "error: process completed", "ninja: build stopped", "build failed", "[error] failed to ",
-      "execution of * aborted due to", "tar: exiting with failure", "collect2: error", "✖ # problem*(# error", "found # error* in # file", "[error] [help #]",
-      "bash: line #: * segmentation fault", "bash: line #: * killed ",
+      "node.js v#", "npm err", "make*: *] error #", "make*: *.  stop.$", "fatal: ", "error: could not compile",
+      "error: aborting due", "compilation terminated", "segmentation fault", "aborted (core dumped)", "=* # error* in *",
+      "# error* in *s$", "try '* --help'", "try `* --help'", "try \"* --help\"", "use '* --help' for",
+      "error: process completed", "ninja: build stopped", "build failed", "[error] failed to ",
+      "execution of * aborted due to", "tar: exiting with failure", "collect2: error", "✖ # problem*(# error",
+      "found # error* in # file", "[error] [help #]", "bash: line #: * segmentation fault", "bash: line #: * killed ",
       "exit status #$"]
 
   # ---- A test run or build that fails, whatever exception is inside it.
@@ -98,9 +100,10 @@ rules:
     category: constraint_error
     phrases: [
       rate limit|limited|limiting|limits, ratelimited|ratelimit|throttled|throttling, too many requests|connections|clients,
-      too many attempts|calls, slow down, requests too quickly|fast|frequently, quota * exceeded|exhausted|reached, exceeded|reached|over|insufficient * quota,
-      resource exhausted, edquot, usage|daily|monthly|spending|request|concurrency limit * exceeded|reached, payment required,
-      out of credits, insufficient credits, credit balance is too low, billing * disabled|enabled|limit, 请求过于频繁]
+      too many attempts|calls, slow down, requests too quickly|fast|frequently, quota * exceeded|exhausted|reached,
+      exceeded|reached|over|insufficient * quota, resource exhausted, edquot,
+      usage|daily|monthly|spending|request|concurrency limit * exceeded|reached, payment required, out of credits,
+      insufficient credits, credit balance is too low, billing * disabled|enabled|limit, 请求过于频繁]
   - id: resources
     category: constraint_error
     types: [MemoryError]
@@ -168,12 +171,13 @@ rules:
     category: name_error
     phrases: [
       command|executable|program|script|subcommand not found, "command|executable|program|script @ not found",
-      "# : ? : not found $", "^ sh|dash|ash|@ : ? : not found $",
-      unknown|unrecognized|unrecognised|invalid subcommand|verb, "unknown|unrecognized|unrecognised|invalid command @|:|$",
-      no such command|subcommand, is not a * command, "invalid|undefined command name|:", unknown|unrecognized * command @|or,
-      unknown|unrecognized target|task|goal|script|operation, "^ e : invalid operation", "object|command|subcommand @ is unknown", executable doesnt exist,
-      not recognized as an|the internal|name, missing script, no rule to make target, no makefile found, task * not found in,
-      not in * path $, not found in path $, not in your path, is not installed $|please|on|or, bad interpreter,
+      "# : ? : not found $", "^ sh|dash|ash|@ : ? : not found $", unknown|unrecognized|unrecognised|invalid subcommand|verb,
+      "unknown|unrecognized|unrecognised|invalid command @|:|$", no such command|subcommand, is not a * command,
+      "invalid|undefined command name|:", unknown|unrecognized * command @|or,
+      unknown|unrecognized target|task|goal|script|operation, "^ e : invalid operation",
+      "object|command|subcommand @ is unknown", executable doesnt exist, not recognized as an|the internal|name,
+      missing script, no rule to make target, no makefile found, task * not found in, not in * path $, not found in path $,
+      not in your path, is not installed $|please|on|or, bad interpreter,
       argument command|subcommand|operation|cmd invalid choice, doesnt have a resource type]
   - id: unknown_file
     category: name_error
@@ -194,9 +198,10 @@ rules:
     types: [
       PackageNotFoundError, ImportError, ModuleNotFoundError, ClassNotFoundException, NoClassDefFoundError, LoadError]
     phrases: [
-      no module named, module not found, "module ? not found", "could not resolve @", cannot|cant|not find|resolve module|package|crate, cannot import name,
-      unresolved import|reference, no required module provides, not provide an export, has no exported member,
-      is not in std|goroot, no package called, not find or load main class, cannot load such file, cant locate * in inc]
+      no module named, module not found, "module ? not found", "could not resolve @",
+      cannot|cant|not find|resolve module|package|crate, cannot import name, unresolved import|reference,
+      no required module provides, not provide an export, has no exported member, is not in std|goroot, no package called,
+      not find or load main class, cannot load such file, cant locate * in inc]
   - id: unknown_symbol
     category: name_error
     types: [NameError, AttributeError, ReferenceError, UnboundLocalError, NoMethodError, NoSuchMethodError]
@@ -205,8 +210,8 @@ rules:
       undefined reference|symbol|variable|method|function|name|local, unbound variable, parameter not set,
       cannot find symbol|name|value|function|type|macro, no method|member|field named, "^ @ : undefined :",
       undefined subroutine|identifier|constant|macro|label, no such variable|symbol|attribute|class|member|namespace,
-      locate object method, requires explicit package, no symbol @|table, class not found, "class ? not found", unknown variable|symbol|class|attribute,
-      unrecognized|unknown configuration parameter|key|option]
+      locate object method, requires explicit package, no symbol @|table, class not found, "class ? not found",
+      unknown variable|symbol|class|attribute, unrecognized|unknown configuration parameter|key|option]
   - id: unknown_table
     category: name_error
     phrases: [
@@ -228,9 +233,10 @@ rules:
     category: other_error
     types: [SyntaxError, IndentationError, TabError]
     phrases: [
-      syntax error|errors, invalid syntax, error in your sql syntax, "^ @ : error|fatal", "error ts|cs|e #", assembler messages, compile error|errors,
-      could not compile, compilation failed|error|failure, missing separator, unterminated, unexpected eof|token|indent,
-      unexpected end of file, near end of file, bad substitution, unrecognized token, incomplete input]
+      syntax error|errors, invalid syntax, error in your sql syntax, "^ @ : error|fatal", "error ts|cs|e #",
+      assembler messages, compile error|errors, could not compile, compilation failed|error|failure, missing separator,
+      unterminated, unexpected eof|token|indent, unexpected end of file, near end of file, bad substitution,
+      unrecognized token, incomplete input]
     unless: ["error e 401|403|404|409", "^ usage :", unknown compiler option, no such option, argument for @ option]
   - id: crash
     category: other_error
@@ -260,33 +266,34 @@ rules:
   - id: unexpected_argument
     category: type_error
     phrases: [
-      unknown|unrecognized|unrecognised|unexpected|bad|unsupported|extra|extraneous|undeclared
-        option|options|flag|switch|argument|arguments|arg|parameter|parameters|param|field|fields|key|keys|property|keyword|operand,
-      unrecognized|unknown command|request line|argument, there is no parameter, unknown compiler option,
-      wrong args, "option ? not supported", more expressions|values than, too many command line, unknown shorthand|predicate|primary, no such option,
-      invalid option|flag|switch @|$, "invalid option|flag|switch : @", "invalid option|flag|switch ? $", "option @ : is unknown",
-      illegal option|flag|switch, "invalid * flag|switch : @", option|argument|flag * not recognized|understood|expected,
-      accepts|takes at most|least,
-      invalid fields, flag provided but not defined, additional properties|property,
-      extra inputs|fields|forbidden, multiple values for, too many arguments|args|parameters|positional,
-      wrong|invalid|incorrect number of arguments|args|parameters|bindings, "takes|accepts|expected * # * argument|arguments|arg",
-      takes no * arguments, cannot specify|use both, mutually exclusive, cannot be used together|with, not allowed with argument,
-      incompatible options, operator|expression expected, unexpected operator, paths must precede,
-      "has # columns but # values", column count doesnt match]
+      unknown|unrecognized|unrecognised|unexpected|bad|unsupported|extra|extraneous|undeclared option|options|flag|switch|argument|arguments|arg|parameter|parameters|param|field|fields|key|keys|property|keyword|operand,
+      unrecognized|unknown command|request line|argument, there is no parameter, unknown compiler option, wrong args,
+      "option ? not supported", more expressions|values than, too many command line, unknown shorthand|predicate|primary,
+      no such option, invalid option|flag|switch @|$, "invalid option|flag|switch : @", "invalid option|flag|switch ? $",
+      "option @ : is unknown", illegal option|flag|switch, "invalid * flag|switch : @",
+      option|argument|flag * not recognized|understood|expected, accepts|takes at most|least, invalid fields,
+      flag provided but not defined, additional properties|property, extra inputs|fields|forbidden, multiple values for,
+      too many arguments|args|parameters|positional, wrong|invalid|incorrect number of arguments|args|parameters|bindings,
+      "takes|accepts|expected * # * argument|arguments|arg", takes no * arguments, cannot specify|use both,
+      mutually exclusive, cannot be used together|with, not allowed with argument, incompatible options,
+      operator|expression expected, unexpected operator, paths must precede, "has # columns but # values",
+      column count doesnt match]
   - id: wrong_type
     category: type_error
     types: [ClassCastException, InvalidCastException]
     phrases: [
-      invalid|wrong|incorrect|unexpected type, invalid arg|argument type, type|datatype mismatch, not of type, must be of type, must be type, error binding parameter,
+      invalid|wrong|incorrect|unexpected type, invalid arg|argument type, type|datatype mismatch, not of type,
+      must be of type, must be type, error binding parameter,
       must|should be a|an|valid integer|int|string|str|number|boolean|bool|array|list|object|dict|dictionary|mapping|float $|:|@,
       must|should be integer|integers|int|string|str|number|boolean|array|list|object|dict $|:|@|not|or,
       must be a|an integer|string|number|boolean|array|list|object|dict|mapping not|got|but|received,
       should be a valid integer|string|number|boolean|list|dictionary|array|object|tuple|set,
       expected integer|int|string|str|number|boolean|bool|array|list|object|dict|float * received|got|but|found,
-      expected a|an|type integer|string|number|boolean|array|list|object|sequence|map|@, is not a valid integer|float|list|dict,
-      "type int|float|bool parsing", cannot unmarshal, unsupported operand, can only concatenate, not supported between,
-      is not iterable|callable|subscriptable, cannot be interpreted as an integer, "cannot index ? with", wrongtype,
-      cannot be added|subtracted|multiplied, cannot iterate over]
+      expected a|an|type integer|string|number|boolean|array|list|object|sequence|map|@,
+      is not a valid integer|float|list|dict, "type int|float|bool parsing", cannot unmarshal, unsupported operand,
+      can only concatenate, not supported between, is not iterable|callable|subscriptable,
+      cannot be interpreted as an integer, "cannot index ? with", wrongtype, cannot be added|subtracted|multiplied,
+      cannot iterate over]
 
   # ---- A value in a well-formed call.
   - id: already_exists
@@ -314,11 +321,12 @@ rules:
       UnicodeDecodeError, MissingSchema, InvalidURL, URIError]
     phrases: [
       invalid|bad|wrong|incorrect|unknown|unsupported|illegal * format|date|time|timezone|url|uri|email|number|literal|character,
-      invalid * expression|regex|pattern|specification|version|mode|syntax|identifier, not|must|should match * pattern|format,
-      not|be a valid, not valid, badly formed|formatted, malformed, could not convert, not in gzip format,
-      not look like a tar, not a zip|gzip|bzip|database, must|should be * absolute, unmatched, "invalid @ parameter|argument",
-      format not recognized|recognised|supported, not a|an * file|archive $|:|it, wrong|bad magic, using bad, bad syntax, not be parsed, no enum constant, only garbage,
-      not appear to be a|an valid, unexpected end of input|archive|data, no valid, non unique elements, invalid byte|input sequence|syntax,
+      invalid * expression|regex|pattern|specification|version|mode|syntax|identifier,
+      not|must|should match * pattern|format, not|be a valid, not valid, badly formed|formatted, malformed,
+      could not convert, not in gzip format, not look like a tar, not a zip|gzip|bzip|database, must|should be * absolute,
+      unmatched, "invalid @ parameter|argument", format not recognized|recognised|supported, not a|an * file|archive $|:|it,
+      wrong|bad magic, using bad, bad syntax, not be parsed, no enum constant, only garbage, not appear to be a|an valid,
+      unexpected end of input|archive|data, no valid, non unique elements, invalid byte|input sequence|syntax,
       is a directory, eisdir, directory not empty, exists but, enotempty, are the same file, 无效]
   - id: no_record
     category: value_error
@@ -370,7 +378,9 @@ rules:
     category: type_error
     weak: true
     types: [TypeError, ArgumentError, UsageError]
-    phrases: ["^ usage", "error|: usage :", eusage, "try @ for more information", "try @ or @", only one instance of, use|try|see @ @ for help|usage]
+    phrases: [
+      "^ usage", "error|: usage :", eusage, "try @ for more information", "try @ or @", only one instance of,
+      use|try|see @ @ for help|usage]
   - id: bad_value
     category: value_error
     weak: true
@@ -396,10 +406,10 @@ rules:
     weak: true
     phrases: [
       invalid|incorrect|illegal|unsupported|einval|ambiguous, must|should be|not|have|match|contain|start, already,
-      validation error|errors|failed, not available|supported|allowed|running|enough|changed|empty, cannot be, can only, needs|has to be, "no ? allowed",
-      only * supported|allowed|accepted, is less|greater|larger|smaller than, not registered, "^ must",
-      "^|: not a|an", not installed, "not|to read|load * from",
-      is empty, "no ? has", no available, parse error, cannot|not|to parse]
+      validation error|errors|failed, not available|supported|allowed|running|enough|changed|empty, cannot be, can only,
+      needs|has to be, "no ? allowed", only * supported|allowed|accepted, is less|greater|larger|smaller than,
+      not registered, "^ must", "^|: not a|an", not installed, "not|to read|load * from", is empty, "no ? has",
+      no available, parse error, cannot|not|to parse]
   - id: environment
     category: constraint_error
     weak: true
@@ -410,8 +420,9 @@ rules:
   - id: unknown_value
     category: value_error
     weak: true
-    phrases: [unknown user|unit|currency|type|status|country|language|model|mode|key|name|state|region|product|item, "unknown|unrecognized|bad ? @",
-      "unknown|unrecognized ? ? @", "too many|few", ": unknown|unrecognized"]
+    phrases: [
+      unknown user|unit|currency|type|status|country|language|model|mode|key|name|state|region|product|item,
+      "unknown|unrecognized|bad ? @", "unknown|unrecognized ? ? @", "too many|few", ": unknown|unrecognized"]
   - id: silent_search
     category: value_error
     weak: true
