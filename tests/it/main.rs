@@ -10,6 +10,7 @@ mod judging;
 mod ledger;
 mod metrics;
 mod otlp_json;
+mod reference;
 mod report;
 mod rules;
 pub mod support;
