@@ -6,6 +6,7 @@ mod recorded;
 #[path = "../loads/template.rs"]
 mod template;
 
+use std::cell::Cell;
 use std::hint::black_box;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -21,7 +22,7 @@ use toolcast::internals::{Call, CallSink, Config, Pipeline, RunDigest, Telemetry
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const REQUEST_BYTES: usize = 1 << 20;
-/// Long enough for the runs of one lap to settle in the next, so that counting them is measured too.
+/// Long enough for the runs of one lap to settle, and for their calls to be counted.
 const LAP: Duration = Duration::from_mins(6);
 
 struct Discard;
@@ -50,16 +51,31 @@ fn compare(criterion: &mut Criterion, name: &str, items: &[Item]) -> anyhow::Res
     let mut group = criterion.benchmark_group(name);
     group.throughput(Throughput::ElementsAndBytes { elements: items.len() as u64, bytes });
 
-    let (pipeline, mut now) = (Pipeline::live(&Config::default(), Arc::new(Discard), Arc::default())?, Instant::now());
-    let mut judge = |requests: &mut Vec<Bytes>| {
+    let pipeline = Pipeline::live(&Config::default(), Arc::new(Discard), Arc::default())?;
+    let now = Cell::new(Instant::now());
+    let judge = |requests: &mut Vec<Bytes>| {
         for request in requests {
-            black_box(pipeline.process(Telemetry::Traces, request.clone(), now).expect("the request is well formed"));
+            let enriched = pipeline.process(Telemetry::Traces, request.clone(), now.get());
+            black_box(enriched.expect("the request is well formed"));
         }
-        now += LAP;
-        pipeline.tick(now);
+    };
+    let count = || {
+        now.set(now.get() + LAP);
+        pipeline.tick(now.get());
+    };
+    let mut count_and_go_on = || {
+        count();
+        next_lap()
     };
     group.bench_function("judge", |bencher| {
-        bencher.iter_batched_ref(&mut next_lap, &mut judge, BatchSize::PerIteration)
+        bencher.iter_batched_ref(&mut count_and_go_on, judge, BatchSize::PerIteration)
+    });
+    let judge_and_count = |requests: &mut Vec<Bytes>| {
+        judge(requests);
+        count();
+    };
+    group.bench_function("judge and count", |bencher| {
+        bencher.iter_batched_ref(&mut next_lap, judge_and_count, BatchSize::PerIteration)
     });
 
     let recode = |requests: &mut Vec<Bytes>| {

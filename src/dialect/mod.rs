@@ -27,14 +27,19 @@ pub trait Attributes<'a> {
     fn node(&self, key: &str) -> Node<'a>;
 
     /// The first of these keys that is there.
-    #[inline]
+    #[inline(always)]
     fn first<const N: usize>(&self, keys: [&str; N]) -> Node<'a> {
-        keys.into_iter().map(|key| self.node(key)).find(|node| node.exists()).unwrap_or_default()
+        for key in keys {
+            if let found @ (Node::Json(_) | Node::Otlp(_)) = self.node(key) {
+                return found;
+            }
+        }
+        Node::Absent
     }
 }
 
 impl<'a> Attributes<'a> for Item<'a> {
-    #[inline]
+    #[inline(always)]
     fn node(&self, key: &str) -> Node<'a> {
         self.get(key).into()
     }
@@ -42,7 +47,7 @@ impl<'a> Attributes<'a> for Item<'a> {
 
 /// Every convention that is read has keys that begin like one of these; ordinary spans stop here.
 #[inline]
-fn is_agent_key(key: &[u8]) -> bool {
+pub fn is_agent_key(key: &[u8]) -> bool {
     matches!(key.first_chunk(), Some(b"gen_" | b"genk" | b"open" | b"ai.o" | b"mcp." | b"trac" | b"llm." | b"gcp."))
 }
 

@@ -22,13 +22,30 @@ const STATUS_ERROR: u64 = 2;
 const FLAG_REMOTE_PARENT: u32 = 1 << 9;
 
 /// Ids are 0 when absent or invalid. One value is reused for a whole request, so reading allocates nothing.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Item<'a> {
     pub head: Head<'a>,
     pub attributes: Vec<Attribute<'a>>,
     events: Vec<&'a [u8]>,
-    /// A bit for each key length, so that most look-ups of absent keys cost nothing.
-    key_lengths: u64,
+    index: Index,
+}
+
+/// For each hash of a key, one more than the place of the first attribute with it. Most look-ups are of absent keys.
+#[derive(Clone, Debug)]
+struct Index([u8; 128]);
+
+impl Default for Index {
+    fn default() -> Self {
+        Self([0; 128])
+    }
+}
+
+impl Index {
+    #[inline(always)]
+    fn slot(key: &[u8]) -> usize {
+        let byte = |at: usize| key.get(at).map_or(0, |byte| usize::from(*byte));
+        (key.len() * 9 + byte(key.len().wrapping_sub(1)) * 5 + byte(key.len() / 2)) % 128
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -67,12 +84,30 @@ pub fn attribute_field(telemetry: Telemetry) -> u32 {
     if telemetry == Telemetry::Logs { LOG_ATTRIBUTES } else { SPAN_ATTRIBUTES }
 }
 
+/// A span's trace id and start, at less cost than reading it; `None` as soon as a key `is_telling`.
+#[inline]
+pub fn skim_span(raw: &[u8], is_telling: impl Fn(&[u8]) -> bool) -> Result<Option<(u128, u64)>, WireError> {
+    let (mut trace_id, mut start) = (0, 0);
+    for field in fields(raw) {
+        let field = field?;
+        match (field.number, field.payload) {
+            (SPAN_ATTRIBUTES, Payload::Bytes(attribute)) if is_telling(Attribute::read(attribute).key) => {
+                return Ok(None);
+            }
+            (1, Payload::Bytes(id)) => trace_id = id.try_into().map_or(0, u128::from_be_bytes),
+            (7, Payload::Fixed64(time)) => start = time,
+            _ => {}
+        }
+    }
+    Ok(Some((trace_id, start)))
+}
+
 impl<'a> Item<'a> {
     pub fn read(&mut self, telemetry: Telemetry, raw: &'a [u8]) -> Result<(), WireError> {
         self.head = Head { raw, ..Head::default() };
         self.attributes.clear();
         self.events.clear();
-        self.key_lengths = 0;
+        self.index = Index::default();
         if telemetry == Telemetry::Logs { self.read_log() } else { self.read_span() }
     }
 
@@ -121,21 +156,27 @@ impl<'a> Item<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, message: &'a [u8]) {
         let attribute = Attribute::read(message);
-        self.key_lengths |= 1 << (attribute.key.len() % 64);
         self.attributes.push(attribute);
+        let first = &mut self.index.0[Index::slot(attribute.key)];
+        if *first == 0 {
+            *first = self.attributes.len().try_into().unwrap_or(u8::MAX);
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, key: &str) -> AnyValue<'a> {
-        if self.key_lengths & (1 << (key.len() % 64)) == 0 {
-            return AnyValue::Empty;
+        match self.index.0[Index::slot(key.as_bytes())] {
+            0 => AnyValue::Empty,
+            first => self.find(key.as_bytes(), usize::from(first) - 1),
         }
-        let last = key.as_bytes().last();
-        let is_it = |found: &[u8]| found.len() == key.len() && found.last() == last && found == key.as_bytes();
-        self.attributes.iter().find(|attribute| is_it(attribute.key)).map_or(AnyValue::Empty, Attribute::value)
+    }
+
+    fn find(&self, key: &[u8], from: usize) -> AnyValue<'a> {
+        let is_it = |found: &[u8]| found.len() == key.len() && found.last() == key.last() && found == key;
+        self.attributes[from..].iter().find(|attribute| is_it(attribute.key)).map_or(AnyValue::Empty, Attribute::value)
     }
 
     pub fn events(&self) -> impl DoubleEndedIterator<Item = Event<'a>> {

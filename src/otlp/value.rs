@@ -42,7 +42,7 @@ pub struct Attribute<'a> {
 }
 
 impl<'a> Attribute<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn read(message: &'a [u8]) -> Self {
         if let [0x0a, length @ 0..0x80, after @ ..] = message
             && let Some((key, rest)) = after.split_at_checked(usize::from(*length))

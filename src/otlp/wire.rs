@@ -43,6 +43,7 @@ pub fn fields(message: &[u8]) -> Fields<'_> {
 }
 
 /// The values of one length-delimited field, as far as the message can be read.
+#[inline]
 pub fn children(message: &[u8], number: u32) -> impl Iterator<Item = &[u8]> {
     fields(message).filter_map(move |field| match field {
         Ok(Field { number: found, payload: Payload::Bytes(bytes), .. }) if found == number => Some(bytes),
@@ -50,11 +51,16 @@ pub fn children(message: &[u8], number: u32) -> impl Iterator<Item = &[u8]> {
     })
 }
 
-#[inline]
+#[inline(always)]
 fn varint(bytes: &[u8]) -> Result<(u64, &[u8]), WireError> {
-    if let [byte @ 0..0x80, rest @ ..] = bytes {
-        return Ok((u64::from(*byte), rest));
+    match bytes {
+        [byte @ 0..0x80, rest @ ..] => Ok((u64::from(*byte), rest)),
+        [low, high @ 0..0x80, rest @ ..] => Ok((u64::from(low & 0x7f) | u64::from(*high) << 7, rest)),
+        _ => long_varint(bytes),
     }
+}
+
+fn long_varint(bytes: &[u8]) -> Result<(u64, &[u8]), WireError> {
     let mut value = 0;
     for (index, byte) in bytes.iter().take(10).enumerate() {
         value |= u64::from(byte & 0x7f) << (7 * index);
@@ -65,7 +71,7 @@ fn varint(bytes: &[u8]) -> Result<(u64, &[u8]), WireError> {
     Err(WireError::Truncated)
 }
 
-#[inline]
+#[inline(always)]
 fn first_field(message: &[u8]) -> Result<Field<'_>, WireError> {
     let (tag, rest) = varint(message)?;
     let number = u32::try_from(tag).map_err(|_| WireError::BadTag)? >> 3;
@@ -93,7 +99,7 @@ fn first_field(message: &[u8]) -> Result<Field<'_>, WireError> {
 impl<'a> Iterator for Fields<'a> {
     type Item = Result<Field<'a>, WireError>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         if self.0.is_empty() {
             return None;

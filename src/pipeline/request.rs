@@ -7,7 +7,7 @@ use super::marks::{self, Marks};
 use super::resource::Resource;
 use crate::dialect::shapes::ending;
 use crate::dialect::{self, Evidence, Role, content};
-use crate::otlp::item::Item;
+use crate::otlp::item::{Item, skim_span};
 use crate::otlp::splice::{Slot, Splice};
 use crate::otlp::wire::{WireError, children};
 use crate::otlp::{Malformed, Telemetry};
@@ -17,7 +17,8 @@ const RESOURCE_GROUPS: u32 = 1;
 const SCOPE_GROUPS: u32 = 2;
 const ITEMS: u32 = 2;
 /// These bound the memory that a huge request needs beside its own bytes, and how long it holds a lock.
-const MAX_FOUND: usize = 1 << 15;
+const MAX_FOUND: usize = 1 << 14;
+const MAX_ATTRIBUTES: usize = 1 << 18;
 const MAX_AT_ONCE: usize = 2048;
 
 struct Scope<'a> {
@@ -54,7 +55,10 @@ pub struct Request<'a> {
     item: Item<'a>,
     resources: Vec<Resource<'a>>,
     scopes: Vec<Scope<'a>>,
-    of_agents: Vec<Found>,
+    /// Each with its place in `items`.
+    of_agents: Vec<(Found, usize)>,
+    items: Vec<Item<'a>>,
+    attributes: usize,
     ordinary: Vec<Found>,
     splice: Splice,
 }
@@ -77,6 +81,8 @@ impl<'a> Request<'a> {
             resources: Vec::new(),
             scopes: Vec::new(),
             of_agents: Vec::new(),
+            items: Vec::new(),
+            attributes: 0,
             ordinary: Vec::new(),
             splice: Splice::default(),
         }
@@ -115,6 +121,8 @@ impl<'a> Request<'a> {
         let name =
             children(group.bytes(body), 1).next().and_then(|scope| children(scope, 1).next()).unwrap_or_default();
         self.scopes.push(Scope { resource: self.resources.len() - 1, group, name });
+        let Pipeline { mappings, allow_list, .. } = self.pipeline;
+        let may_skim = judging && self.telemetry == Telemetry::Traces && mappings.is_empty() && allow_list.is_none();
         let mut is_needed = false;
         for slot in group.children(body, ITEMS) {
             let slot = slot?;
@@ -122,9 +130,19 @@ impl<'a> Request<'a> {
             if self.telemetry == Telemetry::Metrics {
                 continue;
             }
-            self.item.read(self.telemetry, slot.bytes(body))?;
-            is_needed |= self.sort_out(scope, slot, judging);
-            if self.of_agents.len() + self.ordinary.len() == MAX_FOUND {
+            let skimmed = if may_skim { skim_span(slot.bytes(body), dialect::is_agent_key)? } else { None };
+            match skimmed {
+                Some((0, _)) => {}
+                Some((id, start)) => {
+                    self.ordinary.push(Found { run: RunKey { id, is_trace: true }, start, scope, slot });
+                    is_needed = true;
+                }
+                None => {
+                    self.item.read(self.telemetry, slot.bytes(body))?;
+                    is_needed |= self.sort_out(scope, slot, judging);
+                }
+            }
+            if self.of_agents.len() + self.ordinary.len() >= MAX_FOUND || self.attributes >= MAX_ATTRIBUTES {
                 self.judge_found();
             }
         }
@@ -139,13 +157,15 @@ impl<'a> Request<'a> {
         let (item, mappings, head) = (&self.item, &self.pipeline.mappings, &self.item.head);
         let mut found = Found { run: RunKey { id: head.trace_id, is_trace: true }, start: head.start, scope, slot };
         let is_span = self.telemetry == Telemetry::Traces;
-        let is_agents =
-            judging && if is_span { dialect::may_be_agents(item, mappings) } else { self.evidence(scope).is_some() };
+        let is_agents = judging
+            && if is_span { dialect::may_be_agents(item, mappings) } else { self.evidence(item, scope).is_some() };
         if is_agents && head.trace_id == 0 {
             found.run = self.run_without_trace(scope).unwrap_or(found.run);
         }
         if is_agents && found.run.id != 0 {
-            self.of_agents.push(found);
+            self.of_agents.push((found, self.items.len()));
+            self.attributes += item.attributes.len();
+            self.items.push(item.clone());
         } else if self.pipeline.allow_list.is_some()
             && (content::is_from_agent(item, self.scopes[scope].name) || dialect::may_be_agents(item, mappings))
         {
@@ -158,14 +178,14 @@ impl<'a> Request<'a> {
         true
     }
 
-    fn evidence(&self, scope: usize) -> Option<Evidence<'a>> {
+    fn evidence(&self, item: &Item<'a>, scope: usize) -> Option<Evidence<'a>> {
         let read = if self.telemetry == Telemetry::Traces { dialect::read_span } else { dialect::read_log };
-        read(&self.item, self.scopes[scope].name, &self.pipeline.mappings)
+        read(item, self.scopes[scope].name, &self.pipeline.mappings)
     }
 
     /// The conversation stands for the run. A call with neither is a run by itself.
     fn run_without_trace(&self, scope: usize) -> Option<RunKey> {
-        let evidence = self.evidence(scope)?;
+        let evidence = self.evidence(&self.item, scope)?;
         let service = &self.resources[self.scopes[scope].resource].source(&self.pipeline.labels).service;
         let name = match evidence.conversation.raw() {
             [] => matches!(evidence.role, Role::Tool(_)).then_some(self.item.head.raw)?,
@@ -177,11 +197,12 @@ impl<'a> Request<'a> {
     fn judge_found(&mut self) {
         let (pipeline, context) = (self.pipeline, self.context);
         let (mut found, mut taken, mut output) = (std::mem::take(&mut self.of_agents), Vec::new(), Output::default());
-        found.sort_unstable_by_key(|found| (found.run, found.start));
-        for of_run in found.chunk_by(|a, b| a.run == b.run).flat_map(|of_run| of_run.chunks(MAX_AT_ONCE)) {
-            pipeline
-                .runs
-                .update(of_run[0].run, true, context, &mut output, |run| self.judge_run(run, of_run, &mut taken));
+        found.sort_unstable_by_key(|(found, _)| (found.run, found.start));
+        let items = std::mem::take(&mut self.items);
+        self.attributes = 0;
+        for of_run in found.chunk_by(|a, b| a.0.run == b.0.run).flat_map(|of_run| of_run.chunks(MAX_AT_ONCE)) {
+            let judge = |run: &mut Run| self.judge_run(run, of_run, &items, &mut taken);
+            pipeline.runs.update(of_run[0].0.run, true, context, &mut output, judge);
             taken.drain(..).for_each(|taken| self.write(&taken.found, &taken.marks, taken.was_marked));
             pipeline.finish(context, &mut output);
         }
@@ -198,42 +219,30 @@ impl<'a> Request<'a> {
         }
     }
 
-    /// Adds the item at hand to its run, and returns its id there.
-    fn add(&self, run: &mut Run, scope: usize, evidence: Option<&Evidence<'a>>) -> u64 {
-        let (head, is_log) = (&self.item.head, self.telemetry == Telemetry::Logs);
+    /// Returns the item's id in the run.
+    fn add(&self, run: &mut Run, item: &Item<'a>, scope: usize, evidence: Option<&Evidence<'a>>) -> u64 {
+        let (head, is_log) = (&item.head, self.telemetry == Telemetry::Logs);
         let id = if is_log || head.span_id == 0 { xxh3_64(head.raw) } else { head.span_id };
         let source = self.resources[self.scopes[scope].resource].source(&self.pipeline.labels);
-        run.add(&Arrival { id, head, is_log, source, error: ending::error_of(&self.item), evidence }, self.context);
+        run.add(&Arrival { id, head, is_log, source, error: ending::error_of(item), evidence }, self.context);
         id
     }
 
-    fn judge_run(&mut self, run: &mut Run, found: &[Found], taken: &mut Vec<Taken>) {
-        for &found in found {
-            let evidence = self
-                .item
-                .read(self.telemetry, found.slot.bytes(self.body))
-                .ok()
-                .and_then(|()| self.evidence(found.scope));
-            let id = match evidence {
-                Some(evidence) => self.add(run, found.scope, Some(&evidence)),
-                None if self.pipeline.allow_list.is_some()
-                    && content::is_from_agent(&self.item, self.scopes[found.scope].name) =>
-                {
-                    0
-                }
+    fn judge_run(&mut self, run: &mut Run, found: &[(Found, usize)], items: &[Item<'a>], taken: &mut Vec<Taken>) {
+        run.reserve(found.len());
+        for &(found, place) in found {
+            let (item, scope) = (&items[place], &self.scopes[found.scope]);
+            let id = match &self.evidence(item, found.scope) {
+                Some(evidence) => self.add(run, item, found.scope, Some(evidence)),
+                None if self.pipeline.allow_list.is_some() && content::is_from_agent(item, scope.name) => 0,
                 None => {
                     self.ordinary.push(found);
                     continue;
                 }
             };
-            self.resources[self.scopes[found.scope].resource].has_agent_spans.set(true);
-            taken.push(Taken {
-                id,
-                end: self.item.head.end,
-                was_marked: marks::is_marked(&self.item),
-                found,
-                marks: Marks::default(),
-            });
+            self.resources[scope.resource].has_agent_spans.set(true);
+            let was_marked = marks::is_marked(item);
+            taken.push(Taken { id, end: item.head.end, was_marked, found, marks: Marks::default() });
         }
         if !self.is_live() {
             taken.clear();
@@ -255,11 +264,10 @@ impl<'a> Request<'a> {
     /// Ordinary spans tie an agent's spans together, and one of them is often the root. Children go first.
     fn link(&mut self, run: &mut Run, found: &mut [Found]) {
         found.sort_by_key(|found| std::cmp::Reverse(found.start));
-        for found in
-            found.iter().take_while(|_| self.judging && self.telemetry == Telemetry::Traces).collect::<Vec<_>>()
-        {
+        let are_spans = self.judging && self.telemetry == Telemetry::Traces;
+        for found in found.iter().filter(|_| are_spans) {
             if self.item.read(self.telemetry, found.slot.bytes(self.body)).is_ok() && run.has_use_for(&self.item.head) {
-                self.add(run, found.scope, None);
+                self.add(run, &self.item, found.scope, None);
             }
         }
         run.end_request();

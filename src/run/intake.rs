@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use super::Context;
-use super::record::{End, Execution, Form, Input, Invocation, Kind, Offer, Record, Reply, Response, Setting, Source};
+use super::answered::Answered;
+use super::end::End;
+use super::record::{Execution, Form, Input, Invocation, Kind, Offer, Record, Reply, Response, Setting, Source};
 use super::shown::{self, Shown};
 use crate::call::{Name, Stack, Unchecked};
 use crate::dialect::shapes::{History, Node};
 use crate::dialect::{self, Arguments, Evidence, Proposal, Role, Setup};
 use crate::otlp::item::Head;
 use crate::verdict::schema::MAX_ARGUMENT_BYTES;
-use crate::verdict::{Ended, category, grounding, rejection};
+use crate::verdict::{grounding, rejection};
 
-/// A longer result or error is cut in the ledger, and for rules.
-const MAX_KEPT_TEXT: usize = 256 << 10;
 /// For the allocator's overhead, and for names too long to be held inline.
 const SLACK_BYTES: usize = 96;
 
@@ -34,12 +34,13 @@ struct Intake<'i, 'a> {
     arrival: &'i Arrival<'i, 'a>,
     context: Context<'i>,
     shown: &'i mut Shown,
+    answered: &'i mut Answered,
     bytes: usize,
 }
 
-pub fn record(arrival: &Arrival<'_, '_>, shown: &mut Shown, context: Context<'_>) -> Record {
+pub fn record(arrival: &Arrival<'_, '_>, shown: &mut Shown, answered: &mut Answered, context: Context<'_>) -> Record {
     let Arrival { id, head, is_log, .. } = *arrival;
-    let mut intake = Intake { arrival, context, shown, bytes: size_of::<Record>() + SLACK_BYTES };
+    let mut intake = Intake { arrival, context, shown, answered, bytes: size_of::<Record>() + SLACK_BYTES };
     let kind = arrival.evidence.map_or(Kind::Link, |evidence| intake.kind(evidence));
     let error = (arrival.error.exists() && !matches!(kind, Kind::Tool(_)))
         .then(|| rejection::unknown_tool_text(&arrival.error.text()))
@@ -130,8 +131,12 @@ impl<'a> Intake<'_, 'a> {
             );
         }
         // Under the attribute limit it is the newest messages that are lost.
-        let input = (response.history.exists() && !head.dropped_attributes)
+        let is_readable = response.history.exists() && !head.dropped_attributes;
+        let input = (is_readable && (proposals.is_none() || !self.answered.covers(&response.history, head.start)))
             .then(|| self.input(&response.history, proposals.is_none(), is_intact));
+        if let (Form::Whole, Some(proposals)) = (form, &proposals) {
+            self.answered.note_turn(head.start, proposals);
+        }
         self.bytes += size_of::<Response>();
         Kind::Model(Box::new(Response {
             setting: self.setting(evidence, &response.setup),
@@ -206,43 +211,21 @@ impl<'a> Intake<'_, 'a> {
         let invocation = self.invocation(&execution.call);
         let schema = execution.schema;
         self.bytes += size_of::<Execution>() - size_of::<Invocation>();
-        Kind::Tool(Box::new(Execution {
+        let execution = Box::new(Execution {
             setting: self.setting(evidence, &Setup::default()),
             schema: schema.exists().then(|| self.context.library.schema(schema.raw(), || schema.parse())).flatten(),
             model: self.name(execution.model),
             via_mcp: execution.via_mcp,
             end: self.end(&invocation.tool, &execution.ending, false),
             invocation,
-        }))
+        });
+        self.answered.note_execution(self.arrival.head.start, &execution);
+        Kind::Tool(execution)
     }
 
     fn end(&mut self, tool: &str, ending: &dialect::Ending<'a>, is_reply: bool) -> End {
-        let policy = self.context.policy;
-        let dialect::Ending { exit_code, flagged, rejected, paused, .. } = *ending;
-        let (result, error, error_type) = (ending.result.text(), ending.error.text(), ending.error_type.text());
-        let seen =
-            category::Ending { tool, result: &result, error: &error, error_type: &error_type, exit_code, flagged };
-        let failure = if paused { None } else { policy.classifier.classify(&seen) };
-        // A framework's refusal often reaches the model as plain text, with no sign of failure.
-        let may_be_refusal =
-            |text: &&str| rejected || (failure.is_some() || is_reply) && rejection::may_be_rejection(text);
-        let texts = [&*error, &*result].into_iter().filter(|text| !text.is_empty()).filter(may_be_refusal);
-        let mut rejections = texts
-            .chain(rejected.then_some(""))
-            .filter_map(|text| rejection::read(tool, text, rejected, policy.private));
-        let rejection = rejections.next().filter(|_| !paused && exit_code.is_none());
-        let mut keep = |text: &str, is_wanted: bool| {
-            let text = &text[..if is_wanted { text.floor_char_boundary(MAX_KEPT_TEXT) } else { 0 }];
-            self.bytes += text.len();
-            (!text.is_empty()).then(|| text.into())
-        };
-        End {
-            result: keep(&result, policy.keeps_payloads || policy.rules.wants_result(tool)),
-            error: keep(&error, policy.keeps_payloads),
-            has_result: ending.result.exists(),
-            ended: Ended { failure, rejection },
-            flagged,
-            paused,
-        }
+        let end = End::read(tool, ending, is_reply, self.context.policy);
+        self.bytes += end.bytes();
+        end
     }
 }

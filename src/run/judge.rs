@@ -6,13 +6,13 @@ use serde_json::Value;
 
 use super::Context;
 use super::carry::{Attempt, Carry};
-use super::endings::{self, Ending};
+use super::endings::Ending;
 use super::join::{Joined, Joining};
 use super::offers::Offers;
 use super::record::{Invocation, Pin, Setting};
 use super::shown::Shown;
 use super::turns::Turn;
-use crate::call::{Finding, Name, Outcome, SchemaSource, SchemaVerdict, Unchecked, name_of};
+use crate::call::{Finding, Name, Outcome, SchemaSource, Unchecked, name_of};
 use crate::schemas::Schema;
 use crate::verdict::rules::{EarlierCall, Ruling, Subject};
 use crate::verdict::schema::{self, Checked, MAX_LISTED};
@@ -72,29 +72,23 @@ impl<'j, 'r> Judge<'j, 'r> {
         let invocation = arguments_of(call);
         let (schema, listing) =
             (self.offers.schema(turn, call, setting, self.context), self.offers.listing(turn, call));
-        let ending = endings::ending(self.joining, call, self.has_tool_spans);
+        let ending = Ending::of(call, self.has_tool_spans);
         let about_other_tools = || {
             let (has_schemas, hint) = self.offers.about_other_tools(call, setting, self.context);
             (has_schemas && invocation.arguments.is_ok(), hint)
         };
-        let decide = |ended| {
-            let checked = self.check(invocation, schema.as_ref().map(|(schema, _)| &**schema), listing);
-            let has_schema = schema.is_some();
-            verdict::decide(Facts {
-                tool: call.tool,
-                checked,
-                has_schema,
-                listing,
-                ended,
-                about_other_tools: &about_other_tools,
-            })
-        };
-        let never_ran =
-            ending.is_hearsay.then(|| decide(None)).filter(|verdict| verdict.schema == SchemaVerdict::Invalid);
+        let checked = self.check(invocation, schema.as_ref().map(|(schema, _)| &**schema), listing);
+        let is_invalid = matches!(listing, Listing::NotOffered | Listing::Unlisted)
+            || checked.as_ref().is_ok_and(|checked| !checked.violations.is_empty());
+        // The violations give the category then, so the error need not be studied.
+        let is_decided = is_invalid && ending.rules_out_success;
+        let ended = if is_decided { None } else { ending.ended(self.joining, call, self.context.policy) };
+        let (tool, has_schema, about_other_tools) = (call.tool, schema.is_some(), &about_other_tools);
+        let verdict = verdict::decide(Facts { tool, checked, has_schema, listing, ended, about_other_tools });
         Judgement {
             tool: call.tool,
             call_id: call.id(),
-            verdict: never_ran.unwrap_or_else(|| decide(ending.ended)),
+            verdict,
             findings: self.made_up_identifiers(call, turn, schema.as_ref().map(|(schema, _)| &**schema)),
             step: 0,
             attempt: Attempt { number: 1, retry_of: Name::default() },

@@ -3,9 +3,11 @@
 //! A run keeps its evidence as [`record`]s, and the calls are worked out from all of them each time they are asked
 //! for. So the order in which the evidence came cannot matter.
 
+mod answered;
 mod carry;
 mod closing;
 mod counting;
+mod end;
 mod endings;
 mod executions;
 mod intake;

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::end::End;
 use crate::call::{Name, Stack, Unchecked};
 use crate::schemas::{Schema, ToolList};
 use crate::verdict::grounding::Identifier;
+use crate::verdict::loops;
 use crate::verdict::rules::RuleBook;
 use crate::verdict::schema::Checked;
-use crate::verdict::{Ended, loops};
 
 /// The resource that a span came from.
 #[derive(Debug, Default)]
@@ -116,17 +117,6 @@ pub struct Execution {
     pub end: End,
 }
 
-#[derive(Default)]
-pub struct End {
-    pub ended: Ended,
-    pub has_result: bool,
-    pub flagged: bool,
-    pub paused: bool,
-    /// Kept only for the ledger, or for a rule.
-    pub result: Option<Box<str>>,
-    pub error: Option<Box<str>>,
-}
-
 /// A tool and its arguments, as proposed or as executed.
 pub struct Invocation {
     pub id: Name,
@@ -169,12 +159,6 @@ impl Record {
 
     pub fn span_id(&self) -> u64 {
         if self.is_log { self.parent } else { self.id }
-    }
-}
-
-impl End {
-    pub fn has_failed(&self) -> bool {
-        self.ended.failure.is_some() || self.ended.rejection.is_some()
     }
 }
 

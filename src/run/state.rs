@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 
+use super::answered::Answered;
 use super::counting::{Due, Output, Tally};
 use super::join::Joining;
 use super::judge::{Judge, Judgement};
@@ -29,6 +30,7 @@ pub struct Run {
     record_bytes: usize,
     seen: HashMap<u64, Seen>,
     shown: Shown,
+    answered: Answered,
     tally: Tally,
     /// `None` once it has settled, until something new comes.
     activity: Option<Activity>,
@@ -52,6 +54,7 @@ impl Run {
             record_bytes: 0,
             seen: HashMap::default(),
             shown: Shown::default(),
+            answered: Answered::default(),
             tally: Tally::default(),
             activity: None,
             repeats: None,
@@ -68,12 +71,17 @@ impl Run {
         self.is_open() && seen.map_or(head.parent_id == 0 || head.entry_point, |seen| matches!(seen, Seen::Awaited))
     }
 
+    pub fn reserve(&mut self, records: usize) {
+        self.records.reserve(records);
+        self.seen.reserve(records + 1);
+    }
+
     pub fn add(&mut self, arrival: &Arrival<'_, '_>, context: Context<'_>) {
         match self.seen.get(&arrival.id).copied().or_else(|| self.counted_whole(arrival)) {
             Some(Seen::Kept(place)) => self.records[place as usize].is_fresh = true,
             Some(Seen::Closed(pin)) => self.add_repeat(arrival, pin, context),
             None | Some(Seen::Awaited) => {
-                let record = intake::record(arrival, &mut self.shown, context);
+                let record = intake::record(arrival, &mut self.shown, &mut self.answered, context);
                 let (now, is_root) = (context.now, self.is_root(arrival, &record));
                 let activity =
                     self.activity.get_or_insert(Activity { last: now, has_root: false, uncounted_since: None });
@@ -119,7 +127,7 @@ impl Run {
     fn add_repeat(&mut self, arrival: &Arrival<'_, '_>, pin: Pin, context: Context<'_>) {
         let repeats = self.repeats.get_or_insert_with(|| Box::new(Self::new(self.key)));
         if !matches!(repeats.seen.get(&arrival.id), Some(Seen::Kept(_))) {
-            let record = intake::record(arrival, &mut repeats.shown, context);
+            let record = intake::record(arrival, &mut repeats.shown, &mut repeats.answered, context);
             if let Kind::Tool(execution) = &record.kind {
                 execution.invocation.pin.set(Some(pin).filter(|pin| pin.step > 0));
             }
@@ -206,6 +214,7 @@ impl Run {
         }
         self.activity = None;
         self.shown.clear();
+        self.answered = Answered::default();
         self.records.shrink_to_fit();
     }
 
@@ -230,6 +239,7 @@ impl Run {
             + (self.records.capacity() - self.records.len()) * size_of::<Record>()
             + self.seen.capacity() * (size_of::<(u64, Seen)>() + 4)
             + self.shown.bytes()
+            + self.answered.bytes()
             + carry.bytes()
             + leftovers.bytes()
             + size_of_val(digest.parts.as_slice())

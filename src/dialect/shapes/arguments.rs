@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, MatchKind};
 
 use super::Node;
 use crate::dialect::Arguments;
@@ -19,12 +19,16 @@ const CUT_MARKS: [&str; 8] = [
     "\u{fffd}",
 ];
 
-static MARKS: LazyLock<AhoCorasick> =
-    LazyLock::new(|| AhoCorasick::new(REDACTION_MARKS.iter().chain(&CUT_MARKS)).expect("the marks are plain text"));
+static MARKS: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    // Only leftmost searches use SIMD.
+    let mut builder = AhoCorasick::builder();
+    let built = builder.match_kind(MatchKind::LeftmostFirst).build(REDACTION_MARKS.iter().chain(&CUT_MARKS));
+    built.expect("the marks are plain text")
+});
 
 /// Whether something was redacted or cut from this text.
 pub fn is_marked(text: &[u8]) -> bool {
-    MARKS.is_match(text)
+    MARKS.find(text).is_some()
 }
 
 /// Arguments inside a message that is itself whole.

@@ -1,7 +1,9 @@
 //! A model's input messages. They are found, but not read until someone asks for one.
 
 use std::ops::ControlFlow;
+use std::sync::LazyLock;
 
+use memchr::memmem::Finder;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::flattened::{self, Entry};
@@ -168,6 +170,29 @@ impl<'a> History<'a> {
                 .try_for_each(|(at, &(speaker, event))| visit(at, RawMessage::Event(speaker, event))),
             Form::Single(speaker, body) => visit(0, RawMessage::Node(*speaker, *body)),
         };
+    }
+
+    /// Whether its last message answers one of these calls. With `unflagged`, no reply may have a sign of an error.
+    pub fn ends_with_replies<'i>(&self, ids: impl ExactSizeIterator<Item = &'i str> + Clone, unflagged: bool) -> bool {
+        /// A reply names its call before the result.
+        const HEAD_BYTES: usize = 192;
+        static ERROR: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("rror"));
+        let names = |bytes: &[u8], id: &str| {
+            let (head, id) = (&bytes[..bytes.len().min(HEAD_BYTES)], id.as_bytes());
+            let mut ends = memchr::memchr_iter(id[id.len() - 1], head).map(|last| head.split_at(last + 1));
+            ends.any(|(until, rest)| {
+                until.ends_with(id)
+                    && !rest.first().is_some_and(|next| b"-_".contains(next) || next.is_ascii_alphanumeric())
+            })
+        };
+        let (mut holds, mut read) = (false, 0);
+        self.newest_first(|_, raw| {
+            read += 1;
+            holds = (read > 1 || ids.clone().any(|id| raw.any_bytes(|bytes| names(bytes, id))))
+                && !(unflagged && raw.any_bytes(|bytes| ERROR.find(bytes).is_some()));
+            if holds && unflagged && read < ids.len() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        holds
     }
 
     /// Reads back to the model's last message, and no further.

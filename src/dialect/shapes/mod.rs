@@ -5,6 +5,7 @@ mod definitions;
 pub mod ending;
 pub mod flattened;
 mod history;
+mod marks;
 pub mod message;
 mod node;
 mod scan;

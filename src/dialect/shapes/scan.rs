@@ -4,39 +4,25 @@
 
 use std::borrow::Cow;
 
-const ONES: u64 = u64::from_ne_bytes([1; 8]);
-
-/// The high bit is set in the first byte of `word` that equals `byte`, and in none before it.
-#[inline]
-fn first_equal(word: u64, byte: u8) -> u64 {
-    let zeroed = word ^ (ONES * u64::from(byte));
-    zeroed.wrapping_sub(ONES) & !zeroed & (ONES << 7)
-}
+use super::marks::{BLOCK, after_odd, marks_at, quotes_at, spread_last};
 
 /// The index after the quote that closes the string whose content starts at `at`.
 #[inline]
-pub fn string_end(json: &[u8], mut at: usize) -> Option<usize> {
-    // Most strings end, or hold an escape, too soon to be worth a call of memchr.
-    let mut plain_words = 0;
+pub fn string_end(json: &[u8], at: usize) -> Option<usize> {
+    // Keys and most values are short.
+    match quotes_at::<16>(json, at) {
+        0 => long_string_end(json, at + 16),
+        quotes => Some(at + quotes.trailing_zeros() as usize + 1),
+    }
+}
+
+fn long_string_end(json: &[u8], mut at: usize) -> Option<usize> {
     loop {
-        let rest = json.get(at..)?;
-        match rest.first_chunk() {
-            Some(word) if plain_words < 4 => {
-                let word = u64::from_le_bytes(*word);
-                let found = first_equal(word, b'"') | first_equal(word, b'\\');
-                if found == 0 {
-                    (at, plain_words) = (at + 8, plain_words + 1);
-                    continue;
-                }
-                at += found.trailing_zeros() as usize / 8;
-            }
-            Some(_) => at += memchr::memchr2(b'"', b'\\', rest)?,
-            None => at += rest.iter().position(|byte| matches!(byte, b'"' | b'\\'))?,
+        at += memchr::memchr(b'"', json.get(at..)?)?;
+        match quotes_at::<BLOCK>(json, at) {
+            0 => at += BLOCK,
+            quotes => return Some(at + quotes.trailing_zeros() as usize + 1),
         }
-        if json[at] == b'"' {
-            return Some(at + 1);
-        }
-        (at, plain_words) = (at + 2, 0);
     }
 }
 
@@ -50,49 +36,54 @@ pub fn value_len(json: &[u8]) -> Option<usize> {
     }
 }
 
+fn opens(bracket: u8) -> bool {
+    matches!(bracket, b'{' | b'[')
+}
+
 fn container_len(json: &[u8]) -> Option<usize> {
-    let (mut at, mut depth) = (0, 0_usize);
-    loop {
-        let byte = *json.get(at)?;
-        at += 1;
-        match byte {
-            b'"' => at = string_end(json, at)?,
-            b'{' | b'[' => depth += 1,
-            b'}' | b']' if depth == 1 => return Some(at),
-            b'}' | b']' => depth -= 1,
-            _ => {}
+    let (mut start, mut depth, mut in_string) = (0, 0_usize, 0);
+    while start < json.len() {
+        let marks = marks_at(json, start);
+        let quoted = after_odd(marks.quotes) ^ in_string;
+        let mut brackets = marks.brackets & !quoted;
+        while brackets != 0 {
+            let at = start + brackets.trailing_zeros() as usize;
+            depth = if opens(json[at]) { depth + 1 } else { depth - 1 };
+            if depth == 0 {
+                return Some(at + 1);
+            }
+            brackets &= brackets - 1;
+        }
+        (start, in_string) = (start + BLOCK, spread_last(quoted));
+        if quoted == u64::MAX {
+            (start, in_string) = (long_string_end(json, start)?, 0);
         }
     }
+    None
 }
 
 /// Where the object that `json` ends with starts.
 pub fn last_object_start(json: &[u8]) -> Option<usize> {
     json.last().filter(|byte| **byte == b'}')?;
-    let (mut at, mut depth) = (json.len(), 0_usize);
-    loop {
-        at = at.checked_sub(1)?;
-        match json[at] {
-            b'"' => at = opening_quote(&json[..at])?,
-            b'}' | b']' => depth += 1,
-            b'{' | b'[' if depth == 1 => return Some(at),
-            b'{' | b'[' => depth -= 1,
-            _ => {}
+    let (mut end, mut depth, mut in_string) = (json.len(), 0_usize, 0);
+    while end > 0 {
+        let start = end.saturating_sub(BLOCK);
+        let marks = marks_at(&json[..end], start);
+        let odd = after_odd(marks.quotes);
+        in_string ^= spread_last(odd);
+        let mut brackets = marks.brackets & !(odd ^ in_string);
+        while brackets != 0 {
+            let bit = brackets.ilog2();
+            depth = if opens(json[start + bit as usize]) { depth - 1 } else { depth + 1 };
+            if depth == 0 {
+                return Some(start + bit as usize);
+            }
+            brackets ^= 1 << bit;
         }
+        let is_in_long_string = in_string != 0 && marks.quotes == 0;
+        end = if is_in_long_string { memchr::memrchr(b'"', &json[..start])? + 1 } else { start };
     }
-}
-
-/// Seen from inside a string, a quote after a backslash is always escaped: an opening one never follows one.
-#[inline]
-fn opening_quote(mut json: &[u8]) -> Option<usize> {
-    loop {
-        let near = json.len().saturating_sub(24);
-        let close_by = json[near..].iter().rposition(|byte| *byte == b'"').map(|offset| near + offset);
-        let quote = close_by.or_else(|| memchr::memrchr(b'"', &json[..near]))?;
-        json = &json[..quote];
-        if json.last() != Some(&b'\\') {
-            return Some(quote);
-        }
-    }
+    None
 }
 
 /// Skips white space and the commas and colons between values.

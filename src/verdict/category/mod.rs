@@ -93,13 +93,6 @@ impl Classifier {
 #[derive(Clone, Copy)]
 pub struct Suspicion(Sign);
 
-impl Suspicion {
-    /// A status, a flag, an exit code or a structured error says so, and not only the wording.
-    pub fn is_plain(self) -> bool {
-        matches!(self.0, Sign::Certain(_))
-    }
-}
-
 impl<'a> Tables<'a> {
     fn knows_first_line(self, line: &[u8]) -> bool {
         self.tables.iter().any(|table| table.knows_first_line(self.tool, line))
