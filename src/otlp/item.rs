@@ -16,6 +16,7 @@ pub const LOG_BODY: u32 = 5;
 pub const LOG_ATTRIBUTES: u32 = 6;
 pub const RESOURCE_ATTRIBUTES: u32 = 1;
 
+const SPAN_ATTRIBUTE_TAG: u8 = (SPAN_ATTRIBUTES as u8) << 3 | 2;
 const KIND_SERVER: u64 = 2;
 const KIND_CONSUMER: u64 = 5;
 const STATUS_ERROR: u64 = 2;
@@ -112,7 +113,12 @@ impl<'a> Item<'a> {
     }
 
     fn read_span(&mut self) -> Result<(), WireError> {
-        for field in fields(self.head.raw) {
+        let mut fields = fields(self.head.raw);
+        loop {
+            while let Some(attribute) = fields.next_with_tag(SPAN_ATTRIBUTE_TAG) {
+                self.add(attribute);
+            }
+            let Some(field) = fields.next() else { return Ok(()) };
             let (field, head) = (field?, &mut self.head);
             match (field.number, field.payload) {
                 (SPAN_ATTRIBUTES, Payload::Bytes(attribute)) => self.add(attribute),
@@ -131,7 +137,6 @@ impl<'a> Item<'a> {
                 _ => {}
             }
         }
-        Ok(())
     }
 
     fn read_log(&mut self) -> Result<(), WireError> {

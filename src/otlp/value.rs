@@ -1,8 +1,9 @@
 //! Views of `AnyValue` and `KeyValue`, and writers for the attributes that get appended.
 
-use prost::encoding::encode_varint;
+use super::wire::{Field, Payload, children, delimited_len, fields, leading, put_bytes, put_header, put_varint};
 
-use super::wire::{Field, Payload, children, delimited_len, fields, put_bytes, put_header};
+const FIRST_FIELD: u8 = 1 << 3 | 2;
+const SECOND_FIELD: u8 = 2 << 3 | 2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum AnyValue<'a> {
@@ -44,17 +45,23 @@ pub struct Attribute<'a> {
 impl<'a> Attribute<'a> {
     #[inline(always)]
     pub fn read(message: &'a [u8]) -> Self {
-        if let [0x0a, length @ 0..0x80, after @ ..] = message
-            && let Some((key, rest)) = after.split_at_checked(usize::from(*length))
-        {
-            return Self { key, rest };
+        match leading(message, FIRST_FIELD) {
+            Some((key, rest)) => Self { key, rest },
+            None => Self::read_unusual(message),
         }
+    }
+
+    #[cold]
+    fn read_unusual(message: &'a [u8]) -> Self {
         Self { key: children(message, 1).next().unwrap_or_default(), rest: message }
     }
 
     #[inline]
     pub fn value(&self) -> AnyValue<'a> {
-        children(self.rest, 2).next().map_or(AnyValue::Empty, AnyValue::read)
+        match leading(self.rest, SECOND_FIELD).and_then(|(value, _)| leading(value, FIRST_FIELD)) {
+            Some((text, _)) => AnyValue::Text(text),
+            None => children(self.rest, 2).next().map_or(AnyValue::Empty, AnyValue::read),
+        }
     }
 }
 
@@ -70,21 +77,24 @@ pub struct AttributeWriter<'a> {
 }
 
 impl AttributeWriter<'_> {
+    #[inline]
     fn begin(&mut self, key: &str, value_len: usize) {
         put_header(self.out, self.number, delimited_len(1, key.len()) + delimited_len(2, value_len));
         put_bytes(self.out, 1, key.as_bytes());
         put_header(self.out, 2, value_len);
     }
 
+    #[inline]
     pub fn text(&mut self, key: &str, text: &str) {
         self.begin(key, delimited_len(1, text.len()));
         put_bytes(self.out, 1, text.as_bytes());
     }
 
+    #[inline]
     pub fn count(&mut self, key: &str, count: u64) {
         self.begin(key, 1 + prost::encoding::encoded_len_varint(count));
         self.out.push(3 << 3);
-        encode_varint(count, self.out);
+        put_varint(self.out, count);
     }
 
     pub fn flag(&mut self, key: &str) {

@@ -1,6 +1,6 @@
 //! The protobuf wire format, read in place. Fields keep their raw bytes, so unknown ones survive a rewrite.
 
-use prost::encoding::{encode_varint, encoded_len_varint};
+use prost::encoding::encoded_len_varint;
 
 use super::Malformed;
 
@@ -71,6 +71,13 @@ fn long_varint(bytes: &[u8]) -> Result<(u64, &[u8]), WireError> {
     Err(WireError::Truncated)
 }
 
+/// The value of a message's first field if it has this one-byte tag, and the rest. A short cut for the usual layout.
+#[inline(always)]
+pub fn leading(message: &[u8], tag: u8) -> Option<(&[u8], &[u8])> {
+    let (length, rest) = varint(message.strip_prefix(&[tag])?).ok()?;
+    rest.split_at_checked(usize::try_from(length).ok()?)
+}
+
 #[inline(always)]
 fn first_field(message: &[u8]) -> Result<Field<'_>, WireError> {
     let (tag, rest) = varint(message)?;
@@ -96,6 +103,16 @@ fn first_field(message: &[u8]) -> Result<Field<'_>, WireError> {
     Ok(Field { number, payload, raw: &message[..message.len() - rest.len()] })
 }
 
+impl<'a> Fields<'a> {
+    /// The value of the next field, if it has this one-byte tag.
+    #[inline(always)]
+    pub fn next_with_tag(&mut self, tag: u8) -> Option<&'a [u8]> {
+        let value;
+        (value, self.0) = leading(self.0, tag)?;
+        Some(value)
+    }
+}
+
 impl<'a> Iterator for Fields<'a> {
     type Item = Result<Field<'a>, WireError>;
 
@@ -111,16 +128,27 @@ impl<'a> Iterator for Fields<'a> {
 }
 
 /// The size of a length-delimited field that holds `length` bytes.
+#[inline]
 pub fn delimited_len(number: u32, length: usize) -> usize {
     encoded_len_varint(u64::from(number) << 3) + encoded_len_varint(length as u64) + length
 }
 
-/// Writes the tag and length of a length-delimited field; its bytes must follow.
-pub fn put_header(out: &mut Vec<u8>, number: u32, length: usize) {
-    encode_varint(u64::from(number) << 3 | 2, out);
-    encode_varint(length as u64, out);
+#[inline]
+pub fn put_varint(out: &mut Vec<u8>, value: u64) {
+    match u8::try_from(value) {
+        Ok(byte @ 0..0x80) => out.push(byte),
+        _ => prost::encoding::encode_varint(value, out),
+    }
 }
 
+/// Writes the tag and length of a length-delimited field; its bytes must follow.
+#[inline]
+pub fn put_header(out: &mut Vec<u8>, number: u32, length: usize) {
+    put_varint(out, u64::from(number) << 3 | 2);
+    put_varint(out, length as u64);
+}
+
+#[inline]
 pub fn put_bytes(out: &mut Vec<u8>, number: u32, bytes: &[u8]) {
     put_header(out, number, bytes.len());
     out.extend_from_slice(bytes);

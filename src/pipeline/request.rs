@@ -170,12 +170,22 @@ impl<'a> Request<'a> {
             && (content::is_from_agent(item, self.scopes[scope].name) || dialect::may_be_agents(item, mappings))
         {
             self.write(&found, &Marks::default(), false);
+            self.note_trace(&found);
         } else if found.run.id != 0 && (judging && is_span || self.pipeline.allow_list.is_some()) {
             self.ordinary.push(found);
         } else {
             return false;
         }
         true
+    }
+
+    /// So that the other spans of a trace that is not judged here lose their content too.
+    fn note_trace(&self, found: &Found) {
+        if self.judging && found.run.id != 0 {
+            let (runs, mut output) = (&self.pipeline.runs, Output::default());
+            runs.update(found.run, true, self.context, &mut output, |run| self.add(run, &self.item, found.scope, None));
+            self.pipeline.finish(self.context, &mut output);
+        }
     }
 
     fn evidence(&self, item: &Item<'a>, scope: usize) -> Option<Evidence<'a>> {

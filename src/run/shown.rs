@@ -1,6 +1,5 @@
 //! What the model was shown, so that an identifier that it made up can be told from one that it read.
 
-use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 use foldhash::HashMap;
@@ -31,21 +30,15 @@ pub struct Shown {
     has_gaps: bool,
 }
 
-/// The parts of a message that can vouch for an identifier. An error that echoes a value does not.
-fn vouching_texts<'a>(
-    raw: RawMessage<'_, 'a>,
-    classifier: &Classifier,
-    mut visit: impl FnMut(Cow<'a, str>, &dyn Fn(&str) -> bool),
-) {
+/// The parts of a message that can vouch for an identifier. A reply comes with its ending: an error's echo does not.
+fn vouching_texts(raw: RawMessage<'_, '_>, mut visit: impl FnMut(&str, Option<&Ending<'_>>)) {
     let message = raw.read();
     for text in message.texts.iter().filter(|_| message.speaker != Speaker::Model) {
-        visit(text.text(), &|_| false);
+        visit(&text.text(), None);
     }
     for reply in &message.replies {
-        let (tool, flagged) = (reply.tool.text(), reply.ending.flagged);
-        let is_error =
-            |result: &str| classifier.classify(&Ending { tool: &tool, result, flagged, ..Ending::default() }).is_some();
-        visit(reply.ending.result.text(), &is_error);
+        let (tool, result) = (&*reply.tool.text(), &*reply.ending.result.text());
+        visit(result, Some(&Ending { tool, result, flagged: reply.ending.flagged, ..Ending::default() }));
     }
 }
 
@@ -65,27 +58,36 @@ pub fn search_own_history(
     } else {
         return;
     }
-    let mut search = |raw: RawMessage<'_, '_>| {
+    // At a glance, the model's own messages and whatever may be an error are passed over.
+    let mut search = |raw: RawMessage<'_, '_>, at_a_glance: bool| {
         let may_show = |id: &Identifier| raw.is_structured() || raw.any_bytes(|json| id.may_be_in_json(json));
-        if open.iter().flatten().any(may_show) {
-            vouching_texts(raw, classifier, |text, is_error| {
-                if open.iter().flatten().any(|id| id.is_shown_in(text.as_bytes())) && !is_error(&text) {
-                    open.iter_mut().for_each(|ids| ids.retain(|id| !id.is_shown_in(text.as_bytes())));
+        if open.iter().flatten().any(may_show) && !(at_a_glance && raw.speaker() == Speaker::Model) {
+            let is_error = |ending: &Ending<'_>| {
+                classifier.glance(ending).is_some_and(|sign| at_a_glance || classifier.study(ending, sign).is_some())
+            };
+            vouching_texts(raw, |text, ending| {
+                let shows = |id: &Identifier| id.is_shown_in(text.as_bytes());
+                if open.iter().flatten().any(shows) && !ending.is_some_and(is_error) {
+                    open.iter_mut().for_each(|ids| ids.retain(|id| !shows(id)));
                 }
             });
         }
         if open.iter().all(Vec::is_empty) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
-    let (mut is_done, mut recent) = (false, 0..3);
+    let mut flow = ControlFlow::Continue(());
     history.newest_first(|_, raw| {
-        is_done = search(raw).is_break();
-        if is_done || recent.next().is_none() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        flow = search(raw, true);
+        ControlFlow::Break(())
     });
-    if is_done {
-        return;
+    for at_a_glance in [true, false] {
+        if flow.is_continue() {
+            history.oldest_first(|raw| {
+                flow = search(raw, at_a_glance);
+                flow
+            });
+        }
     }
-    history.oldest_first(&mut search);
-    if open.iter().all(Vec::is_empty) || !is_intact || !history.looks_whole() || !starts_with_request(history) {
+    if flow.is_break() || !is_intact || !history.looks_whole() || !starts_with_request(history) {
         return;
     }
     let instructions = response.setup.instructions.text();
@@ -153,8 +155,10 @@ impl Shown {
                 shown.has_gaps |= message.opaque || raw.any_bytes(arguments::is_marked);
                 shown.has_user_message |= message.speaker == Speaker::User && !message.texts.is_empty();
                 let mut all = String::new();
-                vouching_texts(raw, classifier, |text, is_error| {
-                    all.extend([&*text, "\n"].into_iter().filter(|_| !is_error(&text)))
+                vouching_texts(raw, |text, ending| {
+                    if ending.is_none_or(|ending| classifier.classify(ending).is_none()) {
+                        all.extend([text, "\n"]);
+                    }
                 });
                 all
             });

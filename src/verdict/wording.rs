@@ -1,6 +1,7 @@
 //! Sentences that tell a model what to change. They quote the schema, never the arguments.
 
 use serde_json::Value;
+use smallvec::SmallVec;
 
 use super::path;
 use crate::schemas::Place;
@@ -127,13 +128,23 @@ fn describe_type(name: &str, place: &Place<'_>, private: bool) -> String {
 
 /// The name that `wrong` is most likely a slip for.
 pub fn nearest<'a>(wrong: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let folded = |name: &str| shortened(name).to_lowercase().replace(['_', '-'], "");
-    let wrong = folded(wrong);
-    let likeness = names.map(|name| (strsim::normalized_damerau_levenshtein(&wrong, &folded(name)), name));
-    likeness
-        .filter(|(likeness, _)| *likeness >= 0.7)
-        .max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(a.1)))
-        .map(|(_, name)| name)
+    let fold = |name: &str| -> SmallVec<[u8; 32]> {
+        let letters = name.bytes().take(MAX_QUOTE_BYTES).filter(|byte| !matches!(byte, b'_' | b'-'));
+        letters.map(|byte| byte.to_ascii_lowercase()).collect()
+    };
+    let letters_of = |name: &[u8]| name.iter().fold(0_u64, |set, byte| set | 1 << (byte % 64));
+    let wrong = fold(wrong);
+    let slips = names.filter_map(|name| {
+        let folded = fold(name);
+        let length = wrong.len().max(folded.len()).max(1);
+        // Each letter that one of them lacks is an edit, which rules most names out at no cost.
+        let lacking = (letters_of(&wrong) & !letters_of(&folded)).count_ones() as usize;
+        let is_near = |edits: &usize| edits * 10 <= length * 3;
+        Some(lacking.max(wrong.len().abs_diff(folded.len()))).filter(is_near)?;
+        let edits = strsim::osa_distance(&String::from_utf8_lossy(&wrong), &String::from_utf8_lossy(&folded));
+        Some(edits).filter(is_near).map(|edits| (edits * 1000 / length, name))
+    });
+    slips.min().map(|(_, name)| name)
 }
 
 fn with_hint(sentence: String, hint: Option<&str>) -> String {

@@ -20,9 +20,12 @@ fn indexed<'a>(key: &'a [u8], prefix: &str) -> Option<(u32, &'a [u8])> {
 }
 
 /// The attributes under `prefix`, by index.
+#[inline]
 pub fn entries<'a>(item: &Item<'a>, prefix: &str) -> Vec<Entry<'a>> {
-    let mut entries = Vec::new();
-    for attribute in &item.attributes {
+    let is_under = |key: &[u8]| key.get(prefix.len() - 1) == Some(&b'.') && key.starts_with(prefix.as_bytes());
+    let Some(first) = item.attributes.iter().position(|attribute| is_under(attribute.key)) else { return Vec::new() };
+    let mut entries = Vec::with_capacity(item.attributes.len() - first);
+    for attribute in item.attributes[first..].iter().filter(|attribute| is_under(attribute.key)) {
         if let Some((index, field)) = indexed(attribute.key, prefix) {
             entries.push(Entry { index, field, value: attribute.value().into() });
         }

@@ -106,27 +106,34 @@ pub fn unescape(content: &[u8]) -> Cow<'_, str> {
     if memchr::memchr(b'\\', content).is_none() {
         return text;
     }
-    let (mut plain, mut rest) = (String::with_capacity(text.len()), &*text);
-    while let Some(at) = rest.bytes().position(|byte| byte == b'\\') {
-        plain.push_str(&rest[..at]);
-        rest = &rest[at..];
-        if rest.starts_with("\\u") && code_unit(rest).is_some() {
-            let units = std::iter::from_fn(|| code_unit(rest).inspect(|_| rest = &rest[6..]));
-            plain.extend(char::decode_utf16(units).map(|unit| unit.unwrap_or(char::REPLACEMENT_CHARACTER)));
+    let (mut plain, mut copied) = (String::with_capacity(text.len()), 0);
+    for at in memchr::memchr_iter(b'\\', text.as_bytes()) {
+        if at < copied {
             continue;
         }
-        let mut after = rest[1..].chars();
-        plain.extend(after.next().map(|escaped| match escaped {
-            'n' => '\n',
-            't' => '\t',
-            'r' => '\r',
-            'b' => '\u{8}',
-            'f' => '\u{c}',
-            other => other,
-        }));
-        rest = after.as_str();
+        plain.push_str(&text[copied..at]);
+        let mut rest = &text[at..];
+        match rest.as_bytes().get(1) {
+            Some(b'u') if code_unit(rest).is_some() => {
+                let units = std::iter::from_fn(|| code_unit(rest).inspect(|_| rest = &rest[6..]));
+                plain.extend(char::decode_utf16(units).map(|unit| unit.unwrap_or(char::REPLACEMENT_CHARACTER)));
+                copied = text.len() - rest.len();
+            }
+            Some(escaped) if escaped.is_ascii() => {
+                plain.push(match escaped {
+                    b'n' => '\n',
+                    b't' => '\t',
+                    b'r' => '\r',
+                    b'b' => '\u{8}',
+                    b'f' => '\u{c}',
+                    other => char::from(*other),
+                });
+                copied = at + 2;
+            }
+            _ => copied = at + 1,
+        }
     }
-    plain.push_str(rest);
+    plain.push_str(&text[copied..]);
     Cow::Owned(plain)
 }
 
