@@ -4,7 +4,6 @@
 
 use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
 use regex::Regex;
 
 use super::schema::MAX_LISTED;
@@ -16,7 +15,7 @@ const HEAD_BYTES: usize = 400;
 const DETAIL_BYTES: usize = 8 << 10;
 
 /// `§` is the tool's name. Texts are compared in lower case, without quotes.
-const UNKNOWN_TOOL: [&str; 15] = [
+const UNKNOWN_TOOL_PHRASES: [&str; 15] = [
     "unknown tool §",
     "unknown tool: §",
     "unknown tool name: §",
@@ -33,7 +32,7 @@ const UNKNOWN_TOOL: [&str; 15] = [
     "tool not found: {tool_name:§",
     "§() failed as no tool",
 ];
-const BAD_ARGUMENTS: [&str; 20] = [
+const BAD_ARGUMENTS_PHRASES: [&str; 20] = [
     "validation error for §",
     "validation errors for §",
     "validation error for call[§]",
@@ -58,6 +57,9 @@ const BAD_ARGUMENTS: [&str; 20] = [
 /// One of these is in every phrase above.
 const CUES: [&str; 6] = ["tool", "valid", "not found", "() ", "parsing", "function"];
 
+static UNKNOWN_TOOL: LazyLock<Phrases> = LazyLock::new(|| Phrases::new(&UNKNOWN_TOOL_PHRASES));
+static BAD_ARGUMENTS: LazyLock<Phrases> = LazyLock::new(|| Phrases::new(&BAD_ARGUMENTS_PHRASES));
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Rejection {
     UnknownTool,
@@ -70,11 +72,13 @@ fn head(text: &str, bytes: usize) -> &str {
 }
 
 fn folded(text: &str) -> String {
-    head(text, HEAD_BYTES)
-        .chars()
-        .filter(|c| !matches!(c, '\'' | '"' | '`' | '\\'))
-        .map(|c| c.to_ascii_lowercase())
-        .collect()
+    let mut bytes = head(text, HEAD_BYTES).as_bytes().to_ascii_lowercase();
+    let is_quote = |byte: &u8| matches!(byte, b'\'' | b'"' | b'`' | b'\\');
+    // Unlike `any`, a fold reads many bytes at a step.
+    if bytes.iter().fold(false, |found, byte| found | is_quote(byte)) {
+        bytes.retain(|byte| !is_quote(byte));
+    }
+    String::from_utf8(bytes).expect("only ASCII was changed")
 }
 
 fn is_word(c: char) -> bool {
@@ -86,22 +90,43 @@ fn is_data(text: &str) -> bool {
     text.starts_with(['{', '[']) && !text.contains("error")
 }
 
-fn says(text: &str, phrases: &[&str], tool: &str) -> bool {
-    phrases.iter().any(|phrase| {
-        let Some((before, after)) = phrase.split_once('§') else { return text.contains(phrase) && !is_data(text) };
-        !tool.is_empty()
-            && text.match_indices(tool).any(|(at, _)| {
-                let (left, right) = (&text[..at], &text[at + tool.len()..]);
-                let stands_alone = !left.ends_with(is_word) && (!after.is_empty() || !right.starts_with(is_word));
-                stands_alone && left.ends_with(before) && right.starts_with(after)
-            })
-    })
+struct Phrases {
+    /// The words before the tool's name and, if the phrase has the name, those after it.
+    parts: Vec<(&'static str, Option<&'static str>)>,
+    /// Finds the longer part of any phrase, which rules out most texts in one pass.
+    hint: Regex,
+}
+
+impl Phrases {
+    fn new(phrases: &[&'static str]) -> Self {
+        let split = |phrase: &&'static str| phrase.split_once('§').map_or((*phrase, None), |(a, b)| (a, Some(b)));
+        let longer = phrases.iter().filter_map(|phrase| phrase.split('§').max_by_key(|part| part.len()));
+        let hint = Regex::new(&Vec::from_iter(longer.map(regex::escape)).join("|")).expect("the phrases are escaped");
+        Self { parts: phrases.iter().map(split).collect(), hint }
+    }
+
+    fn are_said_of_any_tool(&self, text: &str) -> bool {
+        self.hint.is_match(text)
+            && self.parts.iter().any(|(before, after)| text.contains(before) && text.contains(after.unwrap_or("")))
+    }
+
+    fn are_said(&self, text: &str, tool: &str) -> bool {
+        let surround = |(at, _)| {
+            let (left, right) = (&text[..at], &text[at + tool.len()..]);
+            let fits = |after: &str| right.starts_with(after) && (!after.is_empty() || !right.starts_with(is_word));
+            !left.ends_with(is_word)
+                && self.parts.iter().any(|(before, after)| left.ends_with(before) && after.is_some_and(fits))
+        };
+        self.hint.is_match(text)
+            && ((!tool.is_empty() && text.contains(tool) && text.match_indices(tool).any(surround))
+                || (self.parts.iter().any(|(whole, after)| after.is_none() && text.contains(whole)) && !is_data(text)))
+    }
 }
 
 /// Whether a text is worth reading for a rejection.
 pub fn may_be_rejection(text: &str) -> bool {
-    static SEARCH: LazyLock<AhoCorasick> = LazyLock::new(|| {
-        AhoCorasick::builder().ascii_case_insensitive(true).build(CUES).expect("the cues are plain text")
+    static SEARCH: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(&format!("(?i-u){}", CUES.map(regex::escape).join("|"))).expect("the cues are escaped")
     });
     SEARCH.is_match(head(text, HEAD_BYTES))
 }
@@ -109,24 +134,24 @@ pub fn may_be_rejection(text: &str) -> bool {
 /// The part of an error that [`names_unknown_tool`] needs, if it could say so of any tool.
 pub fn unknown_tool_text(text: &str) -> Option<String> {
     let text = folded(text);
-    let has_phrase = |phrase: &&str| phrase.split('§').all(|words| text.contains(words));
-    UNKNOWN_TOOL.iter().any(has_phrase).then_some(text)
+    UNKNOWN_TOOL.are_said_of_any_tool(&text).then_some(text)
 }
 
 pub fn names_unknown_tool(folded_text: &str, tool: &str) -> bool {
-    says(folded_text, &UNKNOWN_TOOL, &tool.to_ascii_lowercase())
+    UNKNOWN_TOOL.are_said(folded_text, &tool.to_ascii_lowercase())
 }
 
 /// `marked` says that the framework flagged it as a failure of validation.
 pub fn read(tool: &str, text: &str, marked: bool, private: bool) -> Option<Rejection> {
     let (start, tool) = (folded(text), tool.to_ascii_lowercase());
-    if !marked && says(&start, &UNKNOWN_TOOL, &tool) {
+    if !marked && UNKNOWN_TOOL.are_said(&start, &tool) {
         return Some(Rejection::UnknownTool);
     }
-    if !marked && !says(&start, &BAD_ARGUMENTS, &tool) {
+    if !marked && !BAD_ARGUMENTS.are_said(&start, &tool) {
         return None;
     }
-    let mut faults = faults(&head(text, DETAIL_BYTES).replace("\\n", "\n"));
+    let detail = head(text, DETAIL_BYTES);
+    let mut faults = if detail.contains("\\n") { faults(&detail.replace("\\n", "\n")) } else { faults(detail) };
     if faults.is_empty() {
         let broken_json =
             ["jsonparseerror", "could not be parsed", "with valid json"].iter().any(|sign| start.contains(sign));
@@ -173,7 +198,7 @@ fn faults(text: &str) -> Vec<(ViolationKind, Name)> {
         ]
         .map(|pattern| Regex::new(pattern).expect("the patterns are fixed"))
     });
-    let text = text.split("Provided arguments").next().unwrap_or(text);
+    let text = &text[..memchr::memmem::find(text.as_bytes(), b"Provided arguments").unwrap_or(text.len())];
     let found = PATTERNS
         .iter()
         .map(|pattern| pattern.captures_iter(text).map(|fault| (kind_of(&fault["kind"]), name_of(&fault["field"]))));

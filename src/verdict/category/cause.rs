@@ -1,13 +1,19 @@
 //! Finds the part of a failure's output that tells its cause.
 
+use std::cell::OnceCell;
+use std::mem::replace;
+
+use smallvec::SmallVec;
+
 use super::exit_code;
 use super::reading::Contents;
 use super::signs::{exception_name, is_compiler_error, is_diagnostic};
-use super::text::{after_colour_code, is_indented, line_matches, starts_with_any, take_while};
-use super::words::{self, BREAK, Word};
+use super::text::{Terms, after_colour_code, is_indented, line_matches, starts_with_any, take_while};
+use super::vocabulary::{BREAK, Vocabulary, Word};
+use super::words::Splitter;
 
 /// Echoed commands, advice, and what wrappers add.
-const NOISE: &[&str] = &[
+static NOISE: Terms = Terms::new(&[
     "+ ",
     "$ ",
     "> ",
@@ -37,7 +43,7 @@ const NOISE: &[&str] = &[
     "for more information",
     "for further information",
     "please fix your mistakes",
-];
+]);
 /// Labels that wrappers put before the first line of the output.
 const OUTPUT_LABELS: &[&str] =
     &["Code output:", "Output:", "Stdout:", "Stderr:", "stdout:", "stderr:", "STDOUT:", "STDERR:"];
@@ -45,72 +51,84 @@ const BEFORE_EXCEPTIONS: &[&str] = &["E   ", "Caused by: ", "[cause]: ", "Uncaug
 /// With more lines than this, a process wrote more than its error.
 const SHORT_OUTPUT: usize = 8;
 
-/// The words to look for a cause in, most telling first.
-pub struct Cause {
-    pub scopes: Vec<Vec<Word>>,
-    /// The lines without noise or colours.
-    pub lines: Vec<String>,
+type Lines<'a> = SmallVec<[&'a str; SHORT_OUTPUT]>;
+
+pub struct Cause<'a> {
+    /// The words to look for a cause in, most telling first.
+    pub scopes: SmallVec<[Vec<Word>; 2]>,
+    /// The lines without noise.
+    pub lines: Lines<'a>,
+    everything: OnceCell<Vec<Word>>,
+    vocabulary: &'a Vocabulary,
 }
 
-impl Cause {
-    pub fn find(contents: &Contents, is_process: bool) -> Self {
+impl<'a> Cause<'a> {
+    pub fn find(contents: &'a Contents, error_type: &str, is_process: bool, vocabulary: &'a Vocabulary) -> Self {
         let lines = telling_lines(&contents.text);
-        let all: Vec<&str> = lines.iter().map(String::as_str).collect();
-        let scopes = if let Some((name, message)) = final_exception(&all) {
-            vec![to_words(contents.types.iter().map(String::as_str).chain(name), message.iter().copied())]
+        let types = contents.types.iter().map(String::as_str).chain(Some(error_type).filter(|name| !name.is_empty()));
+        let mut scopes = SmallVec::new();
+        if let Some((name, message)) = final_exception(&lines) {
+            scopes.push(to_words(vocabulary, types.chain(name), message));
         } else {
-            let names = all.iter().rev().find_map(|line| named_exception(line));
-            let types = || contents.types.iter().map(String::as_str).chain(names);
-            if all.len() <= SHORT_OUTPUT {
-                vec![to_words(types(), all.iter().copied())]
+            let types = types.chain(lines.iter().rev().find_map(|line| named_exception(line)));
+            if lines.len() <= SHORT_OUTPUT {
+                scopes.push(to_words(vocabulary, types, &lines));
             } else {
-                let is_end = |at: usize| !is_process || at < 2 || at + 5 >= all.len();
-                let ends = all.iter().enumerate().filter(|(at, _)| is_end(*at)).map(|(_, line)| *line);
-                vec![to_words(types(), all.iter().copied().filter(|line| reports_error(line))), to_words(types(), ends)]
+                let is_end = |at: usize| !is_process || at < 2 || at + 5 >= lines.len();
+                let ends = lines.iter().enumerate().filter(|(at, _)| is_end(*at)).map(|(_, line)| line);
+                scopes.push(to_words(vocabulary, types.clone(), lines.iter().filter(|line| reports_error(line))));
+                scopes.push(to_words(vocabulary, types, ends));
             }
-        };
-        Self { scopes, lines }
+        }
+        Self { scopes, lines, everything: OnceCell::new(), vocabulary }
     }
 
     /// The first and last line alone, for a text that is only suspected to be an error.
     pub fn ends(&self) -> Vec<Word> {
         let last = self.lines.last().filter(|line| is_diagnostic(line.as_bytes()));
-        to_words([].into_iter(), self.lines.first().into_iter().chain(last).map(String::as_str))
+        to_words(self.vocabulary, [], self.lines.first().into_iter().chain(last))
     }
 
-    pub fn everything(&self) -> Vec<Word> {
-        to_words([].into_iter(), self.lines.iter().map(String::as_str))
+    pub fn everything(&self) -> &[Word] {
+        self.everything.get_or_init(|| to_words(self.vocabulary, [], &self.lines))
     }
 }
 
-fn to_words<'a>(types: impl Iterator<Item = &'a str>, lines: impl Iterator<Item = &'a str>) -> Vec<Word> {
-    let mut words = vec![BREAK];
-    types.for_each(|name| words::push_type(&mut words, name));
-    lines.filter(|line| !is_frame(line)).for_each(|line| words::push_line(&mut words, line));
-    words
+fn to_words<'a, 'line: 'a>(
+    vocabulary: &Vocabulary,
+    types: impl IntoIterator<Item = &'a str>,
+    lines: impl IntoIterator<Item = &'a &'line str>,
+) -> Vec<Word> {
+    let mut splitter = Splitter::new(|spelling| vocabulary.word(spelling));
+    splitter.words.push(BREAK);
+    types.into_iter().for_each(|name| splitter.push_type(name));
+    lines.into_iter().filter(|line| !is_frame(line)).for_each(|line| splitter.push_line(line));
+    splitter.words
 }
 
-fn telling_lines(text: &str) -> Vec<String> {
-    let (mut lines, mut in_usage) = (Vec::new(), false);
-    for line in text.split(['\n', '\r']).map(without_colours) {
+/// The text ends in a line break.
+fn telling_lines(text: &str) -> Lines<'_> {
+    let (mut lines, mut in_usage, mut line_start) = (Lines::new(), false, 0);
+    for end in memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()) {
+        let line = &text[replace(&mut line_start, end + 1)..end];
         let label = OUTPUT_LABELS.iter().find_map(|label| line.strip_prefix(label));
-        let line = label.map_or(line.as_str(), |rest| rest.strip_prefix(' ').unwrap_or(rest)).trim_end();
+        let line = label.map_or(line, |rest| rest.strip_prefix(' ').unwrap_or(rest)).trim_end();
         let (bytes, start) = (line.as_bytes(), line.trim_start().as_bytes());
         // A help text names every way to fail.
         let is_help = in_usage && is_indented(bytes);
         in_usage |= starts_with_any(start, &["usage:"]);
         let is_wrapper = exit_code::in_line(bytes).is_some() && !starts_with_any(bytes, &["error"]);
-        if !(line.is_empty()
-            || is_help
-            || is_wrapper
-            || starts_with_any(start, NOISE)
-            || is_warning(start)
-            || is_excerpt(start))
-        {
-            lines.push(line.to_owned());
+        if !(line.is_empty() || is_help || is_wrapper || NOISE.start(start) || is_warning(start) || is_excerpt(start)) {
+            lines.push(line);
         }
     }
     lines
+}
+
+pub fn remove_colours(text: &mut String) {
+    if memchr::memchr(0x1b, text.as_bytes()).is_some() {
+        *text = text.split_inclusive(['\n', '\r']).map(without_colours).collect();
+    }
 }
 
 fn without_colours(line: &str) -> String {
@@ -124,8 +142,13 @@ fn without_colours(line: &str) -> String {
 
 /// A warning about a retry is kept: it may be the only line that names the cause.
 fn is_warning(line: &[u8]) -> bool {
+    let head = &line[..line.len().min(200)];
     let patterns: [&[u8]; 4] = [b"warning:", b"*: warning: ", b"*: note: ", b"*:#: *warning: "];
-    patterns.iter().any(|pattern| line_matches(pattern, &line[..line.len().min(200)])) && !line_matches(b"*retry", line)
+    // Few lines have a colon after `g` or `te`, so few need the patterns.
+    let ends_label = |colon: usize| matches!(head[..colon], [.., b'g' | b'G'] | [.., b't' | b'T', b'e' | b'E']);
+    memchr::memchr_iter(b':', head).any(ends_label)
+        && patterns.iter().any(|pattern| line_matches(pattern, head))
+        && !line_matches(b"*retry", line)
 }
 
 /// `12 | let x = …`, as compilers show source code.
@@ -169,7 +192,14 @@ fn thrown_exception(line: &str) -> Option<&str> {
 
 /// The last exception named in a line such as `Error executing tool x: TypeError: …`.
 fn named_exception(line: &str) -> Option<&str> {
-    line.rsplit(": ").find_map(|part| thrown_exception(part).filter(|name| *name != "Error"))
+    if !(line.contains("Error") || line.contains("Exception")) {
+        return None;
+    }
+    let colons = memchr::memrchr_iter(b':', line.as_bytes()).filter(|at| line[*at..].starts_with(": "));
+    let mut end = line.len();
+    let mut parts =
+        colons.map(|at| at + 2).chain([0]).map(|start| &line[start..replace(&mut end, start.saturating_sub(2))]);
+    parts.find_map(|part| thrown_exception(part).filter(|name| *name != "Error"))
 }
 
 fn reports_error(line: &str) -> bool {
@@ -181,8 +211,8 @@ fn reports_error(line: &str) -> bool {
 
 /// Whether a wrapper's first line shows a command that ends in `grep` or `rg`.
 pub fn echoes_search(text: &str) -> bool {
-    let line = text.lines().next().unwrap_or_default();
-    let command = ["Command: ", "Command `", "Ran command: `", "$ "].iter().find_map(|echo| line.strip_prefix(echo));
+    let echo = ["Command: ", "Command `", "Ran command: `", "$ "].iter().find_map(|echo| text.strip_prefix(echo));
+    let command = echo.and_then(|echo| echo.lines().next());
     let last = command.and_then(|command| command.rsplit(" | ").next()).and_then(|last| last.split(' ').next());
     matches!(last, Some("grep" | "egrep" | "rg"))
 }

@@ -1,21 +1,28 @@
 //! The exit code in the wrapper that an agent puts around a command's output.
 
-use super::text::{
-    Reach, is_indented, leading_integer, line_matches, starts_with_any, strip_prefix_in_any_case, take_while,
-};
+use super::text::{Reach, Terms, is_indented, leading_integer, starts_with_any, strip_prefix_in_any_case, take_while};
 
 /// Lines that wrappers put before the exit code, when that comes before the output.
-const HEADERS: &[&str] = &["chunk id:", "wall time:", "command:", "directory:", "cwd:", "duration:", "status:", "$ "];
+static HEADERS: Terms =
+    Terms::new(&["chunk id:", "wall time:", "command:", "directory:", "cwd:", "duration:", "status:", "$ "]);
 /// Lines that wrappers put after the exit code, when that comes after the output.
-const TRAILERS: &[&str] =
-    &["[", "```", "signal:", "background pids:", "process group pgid:", "wall time:", "duration:"];
-const LABELS: &[&str] =
-    &["exit code", "exitcode", "exit_code", "exit status", "return code", "returncode", "return_code"];
+static TRAILERS: Terms =
+    Terms::new(&["[", "```", "signal:", "background pids:", "process group pgid:", "wall time:", "duration:"]);
+static LABELS: Terms =
+    Terms::new(&["exit code", "exitcode", "exit_code", "exit status", "return code", "returncode", "return_code"]);
 /// How a sentence about an exit code starts.
-const SUBJECTS: &[&str] =
-    &["command", "the command", "process", "the process", "the script", "exited", "error: command", "error: process"];
+static SUBJECTS: Terms = Terms::new(&[
+    "command",
+    "the command",
+    "process",
+    "the process",
+    "the script",
+    "exited",
+    "error: command",
+    "error: process",
+]);
 /// What comes right before the number in such a sentence.
-const PREDICATES: &[&str] = &[
+static PREDICATES: Terms = Terms::new(&[
     "exit code",
     "return code",
     "exit status",
@@ -23,12 +30,12 @@ const PREDICATES: &[&str] = &[
     "exited with status",
     "failed with code",
     "exit code was",
-];
+]);
 const LINES_READ: usize = 6;
 
 pub fn from_wrapper(text: &[u8], reach: Reach) -> Option<i64> {
-    let before = find(reach.first_lines(text), HEADERS);
-    let after = find(reach.last_lines(text), TRAILERS);
+    let before = find(reach.first_lines(text), &HEADERS);
+    let after = find(reach.last_lines(text), &TRAILERS);
     // With one at each end, the other is output. Only a wrapper sets its last line in brackets.
     match (before, after) {
         (None, Some((code, _))) | (_, Some((code, [b'[', ..]))) | (Some((code, _)), _) => Some(code),
@@ -36,11 +43,11 @@ pub fn from_wrapper(text: &[u8], reach: Reach) -> Option<i64> {
     }
 }
 
-fn find<'a>(lines: impl Iterator<Item = &'a [u8]>, others: &[&str]) -> Option<(i64, &'a [u8])> {
+fn find<'a>(lines: impl Iterator<Item = &'a [u8]>, others: &Terms) -> Option<(i64, &'a [u8])> {
     for line in lines.take(LINES_READ) {
         match in_line(line) {
             Some(code) => return Some((code, line)),
-            None if starts_with_any(line, others) => {}
+            None if others.start(line) => {}
             None => break,
         }
     }
@@ -53,16 +60,16 @@ pub fn in_line(line: &[u8]) -> Option<i64> {
         return None;
     }
     let start = strip_prefix_in_any_case(start, "error: exit").map_or(start, |_| &start["error: ".len()..]);
-    if let Some(rest) = LABELS.iter().find_map(|label| strip_prefix_in_any_case(start, label)) {
+    if let Some(rest) = LABELS.strip(start).next() {
         return number(rest);
     }
-    if !starts_with_any(start, SUBJECTS) || line_matches(b"command:", start) {
+    if !SUBJECTS.start(start) || starts_with_any(start, &["command:"]) {
         return None;
     }
     // From the end, since the sentence may quote the command.
     (0..start.len()).rev().filter(|at| start[*at] == b' ' || *at == 0).find_map(|at| {
         let words = start[at..].trim_ascii_start();
-        PREDICATES.iter().find_map(|predicate| number(strip_prefix_in_any_case(words, predicate)?))
+        PREDICATES.strip(words).find_map(number)
     })
 }
 

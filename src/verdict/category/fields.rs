@@ -35,19 +35,33 @@ fn split_key(field: &[u8], reach: Reach) -> Option<(&[u8], &[u8])> {
 }
 
 /// The length of the quoted string at the start of a text.
+#[inline]
 pub fn string_end(text: &[u8]) -> Option<usize> {
     let quote = *text.first().filter(|byte| matches!(byte, b'"' | b'\''))?;
     let mut at = 1;
     loop {
-        at += memchr::memchr(quote, text.get(at..)?)? + 1;
+        at += position_of(quote, text.get(at..)?)? + 1;
         if !ends_in_escape(&text[..at - 1]) {
             return Some(at);
         }
     }
 }
 
+/// Most strings end within a few bytes, sooner than `memchr` has started.
+#[inline]
+fn position_of(wanted: u8, text: &[u8]) -> Option<usize> {
+    const ONES: u128 = u128::from_le_bytes([1; 16]);
+    let Some(start) = text.first_chunk() else { return text.iter().position(|byte| *byte == wanted) };
+    let differences = u128::from_le_bytes(*start) ^ u128::from_le_bytes([wanted; 16]);
+    match differences.wrapping_sub(ONES) & !differences & (ONES << 7) {
+        0 => memchr::memchr(wanted, text),
+        zero_bytes => Some(zero_bytes.trailing_zeros() as usize / 8),
+    }
+}
+
+#[inline]
 fn ends_in_escape(text: &[u8]) -> bool {
-    text.iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1
+    text.ends_with(b"\\") && text.iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1
 }
 
 /// Where the comma or bracket after a value is.

@@ -12,12 +12,16 @@ mod reading;
 mod signs;
 mod table;
 mod text;
+mod vocabulary;
 mod words;
+
+use std::cell::OnceCell;
 
 use self::cause::Cause;
 use self::reading::Reading;
 use self::signs::Sign;
 use self::table::{Rule, Table};
+use self::vocabulary::Vocabulary;
 use crate::call::{Category, Name};
 use crate::config::categories::Categories;
 
@@ -46,6 +50,7 @@ pub struct Failure {
 pub struct Classifier {
     /// The user's rules, then the built-in ones.
     tables: [Table; 2],
+    vocabulary: Vocabulary,
 }
 
 /// The rules as one tool sees them.
@@ -59,7 +64,9 @@ impl Classifier {
     pub fn new(settings: &Categories) -> anyhow::Result<Self> {
         let built_in = serde_saphyr::from_str::<Categories>(BUILT_IN)?.rules;
         let enabled = settings.enabled_among(&built_in)?;
-        Ok(Self { tables: [Table::compile(&settings.rules)?, Table::compile(enabled)?] })
+        let mut vocabulary = Vocabulary::default();
+        let tables = [Table::compile(&settings.rules, &mut vocabulary)?, Table::compile(enabled, &mut vocabulary)?];
+        Ok(Self { tables, vocabulary })
     }
 
     /// `None` when the call plainly did not fail. It costs little, and [`Self::study`] can wait or be left out.
@@ -80,7 +87,7 @@ impl Classifier {
 
     /// `None` when the call did not fail after all.
     pub fn study(&self, ending: &Ending<'_>, Suspicion(sign): Suspicion) -> Option<Failure> {
-        Tables { tables: &self.tables, tool: ending.tool }.study(ending, sign)
+        Tables { tables: &self.tables, tool: ending.tool }.study(ending, sign, &self.vocabulary)
     }
 
     /// `None` when the call did not fail.
@@ -102,7 +109,7 @@ impl<'a> Tables<'a> {
         self.tables.iter().any(|table| table.knows_last_line(self.tool, line))
     }
 
-    fn study(self, ending: &Ending<'_>, sign: Sign) -> Option<Failure> {
+    fn study(self, ending: &Ending<'_>, sign: Sign, vocabulary: &Vocabulary) -> Option<Failure> {
         let readings = [ending.error, ending.result].map(|text| Reading::study(self, text));
         let exit_code = ending.exit_code.or(readings[1].exit_code).or(readings[0].exit_code);
         if exit_code == Some(0) {
@@ -115,26 +122,31 @@ impl<'a> Tables<'a> {
         } else {
             self
         };
-        for contents in contents.iter_mut().filter(|_| !ending.error_type.is_empty()) {
-            contents.types.push(ending.error_type.to_owned());
-        }
-        let causes = contents.map(|contents| Cause::find(&contents, exit_code.is_some()));
+        contents.iter_mut().for_each(|contents| cause::remove_colours(&mut contents.text));
+        let found = [OnceCell::new(), OnceCell::new()];
+        let cause = |at: usize| {
+            found[at].get_or_init(|| Cause::find(&contents[at], ending.error_type, exit_code.is_some(), vocabulary))
+        };
+        // The result is looked at only if the error leaves the matter open and is a different text.
+        let causes = (usize::from(ending.error == ending.result)..2).map(cause);
         let evidence = match sign {
             Sign::Certain(evidence) => evidence,
-            _ if self.confirms(&causes[1], sign) => "error_text",
+            _ if self.confirms(cause(1), sign) => "error_text",
             _ => return None,
         };
         let [own, built_in] = self.tables;
-        match self.deciding_rule(own, exit_code, &causes).or_else(|| tables.deciding_rule(built_in, exit_code, &causes))
+        match self
+            .deciding_rule(own, exit_code, causes.clone())
+            .or_else(|| tables.deciding_rule(built_in, exit_code, causes))
         {
             Some(rule) => Some(Failure { category: rule.label?.category()?, evidence: rule.id.clone() }),
             None => Some(Failure { category: Category::OtherError, evidence: Name::new_static(evidence) }),
         }
     }
 
-    fn confirms(self, cause: &Cause, sign: Sign) -> bool {
+    fn confirms(self, cause: &Cause<'_>, sign: Sign) -> bool {
         let words = cause.ends();
-        self.tables.iter().any(|table| {
+        self.tables.iter().filter(|table| !table.is_empty()).any(|table| {
             let rule = table.first_match(self.tool, None, cause, &words);
             rule.is_some_and(|rule| sign == Sign::Complaint || !table.rule(rule).weak)
         })
@@ -142,12 +154,17 @@ impl<'a> Tables<'a> {
 
     /// The first rule that is not weak, from the most telling part of the error and then of the result. Failing that,
     /// the weak rule that comes first in the table.
-    fn deciding_rule(self, table: &'a Table, exit_code: Option<i64>, causes: &[Cause]) -> Option<&'a Rule> {
+    fn deciding_rule<'c, 'text: 'c>(
+        self,
+        table: &'a Table,
+        exit_code: Option<i64>,
+        causes: impl Iterator<Item = &'c Cause<'text>>,
+    ) -> Option<&'a Rule> {
         if table.is_empty() {
             return None;
         }
         let mut weak = None;
-        for (cause, words) in causes.iter().flat_map(|cause| cause.scopes.iter().map(move |words| (cause, words))) {
+        for (cause, words) in causes.flat_map(|cause| cause.scopes.iter().map(move |words| (cause, words))) {
             match table.first_match(self.tool, exit_code, cause, words) {
                 Some(rule) if !table.rule(rule).weak => return Some(table.rule(rule)),
                 rule => weak = weak.into_iter().chain(rule).min(),

@@ -36,9 +36,13 @@ pub enum Role {
 }
 
 fn role(key: &[u8]) -> Role {
-    let mut name = [0; 24];
-    let letters = key.iter().filter(|byte| !matches!(byte, b'_' | b'-'));
-    let length = name.iter_mut().zip(letters).map(|(slot, byte)| *slot = byte.to_ascii_lowercase()).count();
+    let (mut name, mut length) = ([0; 24], 0);
+    for byte in key {
+        let Some(slot) = name.get_mut(length) else { return Role::Data };
+        // Setting this bit makes a letter small, and makes a letter of nothing else.
+        *slot = byte | 0x20;
+        length += usize::from(!matches!(byte, b'_' | b'-'));
+    }
     match &name[..length] {
         b"error" | b"err" | b"errormessage" | b"errormsg" | b"errmsg" | b"exception" | b"fault" | b"errortext"
         | b"errordescription" | b"errordetails" | b"traceback" | b"evalue" => Role::Error,

@@ -3,12 +3,13 @@
 use super::fields::{string_content, string_end, unescape, value_end};
 use super::object::{Object, Role};
 use super::signs::{self, Sign};
-use super::text::{Reach, contains, starts_with_any};
+use super::text::{Reach, Terms, contains, find};
 use super::{Tables, exit_code};
 
 const MAX_ENVELOPES: u8 = 6;
 /// How Python prints the result object of an MCP call, or its content.
-const MCP_REPRS: &[&str] = &["meta=", "content=[", "[TextContent(", "CallToolResult(", "TextContent(", "type='text'"];
+static MCP_REPRS: Terms =
+    Terms::new(&["meta=", "content=[", "[textcontent(", "calltoolresult(", "textcontent(", "type='text'"]);
 
 pub struct Reading<'a> {
     tables: Tables<'a>,
@@ -52,7 +53,7 @@ impl<'a> Reading<'a> {
             ([b'{', ..], [b'"' | b'\'', ..]) => self.object(text, depth),
             ([b'[', ..], [b'{', ..]) => self.list(text, inner, depth),
             ([b'"' | b'\'', ..], _) if is_one_string(text, self.reach) => self.value(text, depth),
-            _ if starts_with_any(text, MCP_REPRS) => self.mcp_repr(text, depth),
+            _ if MCP_REPRS.start(text) => self.mcp_repr(text, depth),
             _ => self.plain(text),
         }
     }
@@ -114,10 +115,13 @@ impl<'a> Reading<'a> {
 
     fn mcp_repr(&mut self, text: &[u8], depth: u8) {
         let tail = self.reach.tail(text);
-        if contains(tail, "isError=True") || contains(tail, "is_error=True") {
+        let is_error_flag = |at: usize| {
+            tail[at..].starts_with(b"=True") && (tail[..at].ends_with(b"isError") || tail[..at].ends_with(b"is_error"))
+        };
+        if memchr::memchr_iter(b'=', tail).any(is_error_flag) {
             self.sign = Sign::Certain("error_field");
         }
-        match memchr::memmem::find(self.reach.head(text), b" text=").map(|at| &text[at + " text=".len()..]) {
+        match find(self.reach.head(text), " text=").map(|at| &text[at + " text=".len()..]) {
             Some(value) => self.value(string_end(self.reach.head(value)).map_or(value, |end| &value[..end]), depth),
             None => self.plain(text),
         }
@@ -136,7 +140,11 @@ impl<'a> Reading<'a> {
         let Some(contents) = &mut self.contents else { return };
         let (head, tail) = self.reach.ends(text);
         for part in [head, tail].into_iter().filter(|part| !part.is_empty()) {
-            contents.text.push_str(&String::from_utf8_lossy(part));
+            contents.text.reserve(part.len() + 1);
+            match str::from_utf8(part) {
+                Ok(whole) => contents.text.push_str(whole),
+                Err(_) => contents.text.push_str(&String::from_utf8_lossy(part)),
+            }
             contents.text.push('\n');
         }
     }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
 use super::Tables;
-use super::text::{Reach, is_indented, leading_integer, line_matches, starts_with_any, take_while};
+use super::text::{Reach, Terms, is_indented, leading_integer, line_matches, starts_with_any, take_while};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Sign {
@@ -23,11 +23,19 @@ pub const LAST_LINES: usize = 6;
 /// A longer result is not a bare message.
 const MAX_MESSAGE: usize = 320;
 /// Before a colon these are labels, not programs.
-const LABELS: &str = "warning warn note notice info hint debug title name summary description subject status state reason \
-                      message text content answer result fix feat docs chore todo stdout usage";
+#[rustfmt::skip]
+static LABELS: Terms = Terms::new(&[
+    "warning", "warn", "note", "notice", "info", "hint", "debug", "title", "name", "summary", "description", "subject",
+    "status", "state", "reason", "message", "text", "content", "answer", "result", "fix", "feat", "docs", "chore",
+    "todo", "stdout", "usage",
+]);
 /// A message that starts with one of these tells what was done, and any error words in it are quoted.
-const SUCCESS_WORDS: &str = "successfully success saved created added updated deleted removed sent posted wrote stored \
-                             recorded logged fixed resolved handled ignored skipped skipping done ok found searched";
+#[rustfmt::skip]
+static SUCCESS_WORDS: Terms = Terms::new(&[
+    "successfully", "success", "saved", "created", "added", "updated", "deleted", "removed", "sent", "posted", "wrote",
+    "stored", "recorded", "logged", "fixed", "resolved", "handled", "ignored", "skipped", "skipping", "done", "ok",
+    "found", "searched",
+]);
 
 /// Nearly every error message has one of these, and nearly no short success does. It keeps those off the slow path.
 static NEGATIVE_WORDS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
@@ -65,32 +73,29 @@ pub fn in_text(tables: Tables<'_>, text: &[u8]) -> Sign {
     }
     let is_message = || text.len() <= MAX_MESSAGE && first.len() * 5 > text.len() && starts_like_a_sentence(first);
     let suspect = |line: &[u8]| NEGATIVE_WORDS.as_ref().is_none_or(|words| words.is_match(line));
-    match suspect(first) {
-        true if text.len() <= MAX_MESSAGE && is_complaint(first) => Sign::Complaint,
-        true if is_diagnostic(first) || is_message() => Sign::Suspect,
-        _ if last != first && is_diagnostic(last) && suspect(last) => Sign::Suspect,
-        _ => Sign::None,
+    if (is_diagnostic(first) || is_message()) && suspect(first) {
+        if text.len() <= MAX_MESSAGE && is_complaint(first) { Sign::Complaint } else { Sign::Suspect }
+    } else if is_diagnostic(last) && last != first && suspect(last) {
+        Sign::Suspect
+    } else {
+        Sign::None
     }
 }
 
 /// Starts with a time or a line number. `[3/8]` is a step of a build.
 fn is_log_entry(line: &[u8]) -> bool {
     let start = line.strip_prefix(b"[").unwrap_or(line);
-    !line_matches(b"[#/#]", line)
-        && leading_integer(start).is_some_and(|(_, rest)| matches!(rest, [b':' | b'-' | b'/', ..]))
+    leading_integer(start).is_some_and(|(_, rest)| matches!(rest, [b':' | b'-' | b'/', ..]))
+        && !line_matches(b"[#/#]", line)
 }
 
 fn starts_like_a_sentence(line: &[u8]) -> bool {
     let (word, rest) = take_while(line, |byte| !matches!(byte, b' ' | b':'));
-    let is_labelled = rest.starts_with(b":") && (is_among(word, LABELS) || !rest.starts_with(b": "));
+    let is_labelled = rest.starts_with(b":") && (LABELS.include(word) || !rest.starts_with(b": "));
     let is_hash = word.len() >= 7 && word.iter().all(u8::is_ascii_hexdigit);
     let is_code = matches!(line, [b'a'..=b'z', .., b':' | b';' | b'{']) && line.contains(&b'(');
     matches!(line, [b'A'..=b'Z' | b'a'..=b'z' | b'\'' | b'4' | b'5' | 0xe4..=0xe9, ..])
-        && !(is_labelled || is_hash || is_code || is_among(word, SUCCESS_WORDS))
-}
-
-fn is_among(word: &[u8], words: &str) -> bool {
-    words.as_bytes().split(|byte| *byte == b' ').any(|other| word.eq_ignore_ascii_case(other))
+        && !(is_labelled || is_hash || is_code || SUCCESS_WORDS.include(word))
 }
 
 /// A diagnostic with more words than a line of YAML tends to have.
@@ -101,14 +106,14 @@ fn is_complaint(line: &[u8]) -> bool {
 /// `program: error: …`.
 fn is_program_error(line: &[u8]) -> bool {
     let (program, rest) = take_while(line, |byte| byte.is_ascii_lowercase() || matches!(byte, b'_' | b'-' | b'+'));
-    starts_with_any(rest, &[": error: ", ": fatal: ", ": fatal error: "]) && !is_among(program, LABELS)
+    starts_with_any(rest, &[": error: ", ": fatal: ", ": fatal error: "]) && !LABELS.include(program)
 }
 
 /// `program: message`, as Unix tools write it.
 pub fn is_diagnostic(line: &[u8]) -> bool {
     let (program, rest) =
         take_while(line, |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'/' | b'.' | b'-' | b'+' | b'_'));
-    program.iter().any(u8::is_ascii_lowercase) && rest.starts_with(b": ") && !is_among(program, LABELS)
+    program.iter().any(u8::is_ascii_lowercase) && rest.starts_with(b": ") && !LABELS.include(program)
 }
 
 /// `file:line:column: error` or `file(line,column): error`.
@@ -122,8 +127,7 @@ pub fn is_compiler_error(line: &[u8]) -> bool {
 /// The class in a line such as `requests.exceptions.ReadTimeout: …` or `TypeError [ERR_X]: …`, without its module.
 pub fn exception_name(line: &[u8]) -> Option<&[u8]> {
     let (path, rest) = take_while(line, |byte| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_'));
-    let name = path.rsplit(|byte| *byte == b'.').next()?;
-    let is_class = [&b"Error"[..], b"Exception"].iter().any(|ending| name.ends_with(ending));
-    (is_class && matches!(rest, [] | [b':'] | [b':', b' ', ..] | [b' ', b'[', ..] | [b'(', b'"' | b'\'', ..]))
-        .then_some(name)
+    let is_class = path.ends_with(b"Error") || path.ends_with(b"Exception");
+    let ends_name = matches!(rest, [] | [b':'] | [b':', b' ', ..] | [b' ', b'[', ..] | [b'(', b'"' | b'\'', ..]);
+    if is_class && ends_name { path.rsplit(|byte| *byte == b'.').next() } else { None }
 }

@@ -48,6 +48,7 @@ impl Reach {
 }
 
 /// A line without its ending and the colour codes before it.
+#[inline]
 fn visible(mut line: &[u8]) -> Option<&[u8]> {
     while let Some(rest) = after_colour_code(line) {
         line = rest;
@@ -55,33 +56,89 @@ fn visible(mut line: &[u8]) -> Option<&[u8]> {
     Some(line.trim_ascii_end()).filter(|line| !line.is_empty())
 }
 
+#[inline]
 pub fn after_colour_code(text: &[u8]) -> Option<&[u8]> {
     let code = text.strip_prefix(b"\x1b[")?;
     Some(&code[code.iter().position(u8::is_ascii_alphabetic)? + 1..])
 }
 
+/// The prefix is in lower case.
+#[inline]
 pub fn strip_prefix_in_any_case<'a>(text: &'a [u8], prefix: &str) -> Option<&'a [u8]> {
     let (start, rest) = text.split_at_checked(prefix.len())?;
-    start.eq_ignore_ascii_case(prefix.as_bytes()).then_some(rest)
+    start.iter().zip(prefix.bytes()).all(|(byte, wanted)| byte.to_ascii_lowercase() == wanted).then_some(rest)
 }
 
+#[inline]
 pub fn starts_with_any(text: &[u8], prefixes: &[&str]) -> bool {
     prefixes.iter().any(|prefix| strip_prefix_in_any_case(text, prefix).is_some())
 }
 
+#[inline]
 pub fn is_any(text: &[u8], words: &[&str]) -> bool {
     words.iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes()))
 }
 
-pub fn contains(text: &[u8], part: &str) -> bool {
-    memchr::memmem::find(text, part.as_bytes()).is_some()
+/// Up to 32 lower-case terms that match in any case. A text is compared only with those that share its first byte.
+pub struct Terms {
+    terms: &'static [&'static str],
+    /// A bit for each term.
+    by_first_byte: [u32; 256],
 }
 
+impl Terms {
+    pub const fn new(terms: &'static [&'static str]) -> Self {
+        let (mut by_first_byte, mut at) = ([0; 256], 0);
+        while at < terms.len() {
+            let first = terms[at].as_bytes()[0];
+            by_first_byte[first as usize] |= 1 << at;
+            by_first_byte[first.to_ascii_uppercase() as usize] |= 1 << at;
+            at += 1;
+        }
+        Self { terms, by_first_byte }
+    }
+
+    /// What follows each term that the text starts with.
+    #[inline]
+    pub fn strip<'a>(&self, text: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+        let mut bits = text.first().map_or(0, |first| self.by_first_byte[usize::from(*first)]);
+        let candidates = std::iter::from_fn(move || {
+            let term = self.terms.get(bits.trailing_zeros() as usize)?;
+            bits &= bits - 1;
+            Some(term)
+        });
+        candidates.filter_map(|term| strip_prefix_in_any_case(text, term))
+    }
+
+    #[inline]
+    pub fn start(&self, text: &[u8]) -> bool {
+        self.strip(text).next().is_some()
+    }
+
+    pub fn include(&self, word: &[u8]) -> bool {
+        self.strip(word).any(<[u8]>::is_empty)
+    }
+}
+
+#[inline]
+pub fn contains(text: &[u8], part: &str) -> bool {
+    find(text, part).is_some()
+}
+
+/// In a short text this beats a substring searcher, which has to be built first.
+#[inline]
+pub fn find(text: &[u8], part: &str) -> Option<usize> {
+    let (last, before) = part.as_bytes().split_last()?;
+    memchr::memchr_iter(*last, text).find(|at| text[..*at].ends_with(before)).map(|at| at - before.len())
+}
+
+#[inline]
 pub fn is_indented(line: &[u8]) -> bool {
     matches!(line, [b' ' | b'\t', ..])
 }
 
 /// Splits before the first byte that `keep` refuses.
+#[inline]
 pub fn take_while(text: &[u8], keep: impl Fn(u8) -> bool) -> (&[u8], &[u8]) {
     text.split_at(text.iter().position(|byte| !keep(*byte)).unwrap_or(text.len()))
 }
@@ -105,7 +162,10 @@ pub fn line_matches(pattern: &[u8], line: &[u8]) -> bool {
             ([b'#', wanted @ ..], [b'1'..=b'9', ..]) => (wanted, take_while(rest, |byte| byte.is_ascii_digit()).1),
             ([want, wanted @ ..], [byte, rest @ ..]) if *want == byte.to_ascii_lowercase() => (wanted, rest),
             _ => match last_star {
-                Some((wanted, [_, rest @ ..])) => *last_star.insert((wanted, rest)),
+                Some((wanted @ [want, ..], [_, rest @ ..])) => {
+                    let may_fit = |byte: u8| *want == byte.to_ascii_lowercase() || *want == b'#';
+                    *last_star.insert((wanted, take_while(rest, |byte| !may_fit(byte)).1))
+                }
                 _ => return false,
             },
         };
