@@ -37,13 +37,20 @@ pub fn close(joining: &Joining<'_>, tally: &mut Tally, due: Due, lanes: usize) -
     let numbers = turn_numbers(joining, tally.turns);
     tally.turns += over.iter().filter(|turn| turn.remnant_number().is_none()).count() as u32;
     let mut kept: Vec<&Turn<'_>> = Vec::new();
-    for (turn, number) in over.iter().zip(numbers).rev() {
+    for (index, (turn, number)) in over.iter().zip(numbers).enumerate().rev() {
         if kept.len() < lanes && !kept.iter().any(|later| later.lane.is(&turn.lane)) {
             kept.push(turn);
-            closing.remnants.push(remnant(turn, number));
+            // Calls that were read from the next turn's input must not be proposed again.
+            let has_proposed = || joining.calls.iter().any(|call| call.turn == Some(index) && call.proposal.is_some());
+            closing.remnants.push(remnant(turn, number, turn.has_output() || has_proposed()));
         }
     }
     in_use.extend(kept.iter().map(|turn| turn.lane.owner.id).filter(|id| joining.tree.get(*id).is_some_and(is_agent)));
+    if kept.is_empty() {
+        // With no turn to stand for it, the agent's own span gives late calls their agent and tools.
+        let agents = joining.tree.records.iter().filter(|record| is_agent(record));
+        in_use.extend(agents.map(|record| (record.end, record.id)).max().map(|(_, id)| id));
+    }
     for record in joining.tree.records.iter().filter(|record| !in_use.contains(&record.id)) {
         if is_over(if matches!(record.kind, Kind::Link | Kind::Agent(_)) { record.end } else { record.start }) {
             closing.closed.entry(record.id).or_default();
@@ -56,7 +63,7 @@ fn is_agent(record: &Record) -> bool {
     matches!(record.kind, Kind::Agent(_))
 }
 
-fn remnant(turn: &Turn<'_>, number: u32) -> Record {
+fn remnant(turn: &Turn<'_>, number: u32, has_proposed: bool) -> Record {
     let (head, first) = turn.members[0];
     let name = |pick: fn(&Response) -> &crate::call::Name| turn.name(pick).cloned().unwrap_or_default();
     let response = Response {
@@ -65,7 +72,7 @@ fn remnant(turn: &Turn<'_>, number: u32) -> Record {
         model: name(|response| &response.model),
         provider: name(|response| &response.provider),
         input_tokens: turn.find(|response| response.input_tokens),
-        proposals: turn.has_output().then(Vec::new),
+        proposals: has_proposed.then(Vec::new),
         input: turn.input().map(|(_, input)| Input { anchor: input.anchor, ..Input::default() }),
         dropped_attributes: first.dropped_attributes,
     };

@@ -101,6 +101,10 @@ impl<'r> Joining<'r> {
             (Some(_), Some(_)) => return None,
             (own, _) => own.or_else(|| near().next())?,
         };
+        // Clocks differ, but an earlier turn whose output was not recorded is the likelier source.
+        if spans[0].0.end < self.start_of(call) && own_turn.is_some_and(|turn| !self.turns[turn].has_output()) {
+            return None;
+        }
         // The same id again is the same call run again, unless a later turn may have reused the id.
         let is_resumed = call.spans.first().is_none_or(|(_, earlier)| earlier.end.paused || call.turn == own_turn);
         let is_plausible = call.turn == own_turn || tool_of(spans).is_none_or(|tool| tool == call.tool);
