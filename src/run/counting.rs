@@ -79,7 +79,7 @@ impl Tally {
         }
         self.carry.follow_ancestors(&joining.tree);
         let writer = Writer::new(key, judge, self, context);
-        let mut calls = Vec::new();
+        let mut calls = Vec::with_capacity(joining.calls[..=last].iter().filter(|call| call.pin().is_none()).count());
         for call in &joining.calls[..=last] {
             let counted_half =
                 || self.leftovers.find(joining, call, &[]).inspect(|(key, _)| self.leftovers.remove(key));

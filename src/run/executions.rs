@@ -11,7 +11,7 @@ impl<'r> Joining<'r> {
     /// One for each outermost tool span, by time.
     pub(super) fn executions(&self, order: &[&'r Record]) -> Vec<Spans<'r>> {
         let tools = order.iter().filter_map(|record| as_tool(record));
-        let (mut executions, mut nested): (Vec<Spans<'r>>, _) = (Vec::new(), Vec::new());
+        let (mut executions, mut nested): (Vec<Spans<'r>>, _) = (Vec::with_capacity(self.calls.len()), Vec::new());
         for span in tools {
             let outermost =
                 std::iter::successors(self.wrapper(span, &executions), |outer| self.wrapper(*outer, &executions));

@@ -65,11 +65,11 @@ impl<'r> Joined<'r> {
 
 impl<'r> Joining<'r> {
     pub fn new(tree: Tree<'r>) -> Self {
-        let mut order: Vec<&Record> =
-            tree.records.iter().filter(|record| matches!(record.kind, Kind::Model(_) | Kind::Tool(_))).collect();
-        order.sort_unstable_by_key(|record| (record.start, record.end, record.id));
+        let mut order = Vec::with_capacity(tree.records.len());
+        order.extend(tree.records.iter().filter(|record| matches!(record.kind, Kind::Model(_) | Kind::Tool(_))));
+        order.sort_unstable_by_key(|record: &&Record| (record.start, record.end, record.id));
         let turns = turns::gather(&tree, &order);
-        let mut joining = Self { tree, turns, calls: Vec::new() };
+        let mut joining = Self { tree, calls: Vec::with_capacity(turns.len()), turns };
         let previous: Vec<_> = (joining.turns.iter().enumerate())
             .map(|(index, turn)| last_in_lane(&joining.turns[..index], &turn.lane))
             .collect();

@@ -26,7 +26,7 @@ impl<'r> Joined<'r> {
 
 impl<'r> Joining<'r> {
     pub(super) fn execute(&mut self, executions: Vec<Spans<'r>>, proposed: Vec<Range<usize>>) {
-        let mut by_id: Vec<(&str, usize)> = Vec::new();
+        let mut by_id: Vec<(&str, usize)> = Vec::with_capacity(self.calls.len());
         by_id.extend(self.calls.iter().enumerate().filter_map(|(index, call)| Some((call.id()?.as_str(), index))));
         by_id.sort_unstable();
         let mut strays = Vec::new();
@@ -125,10 +125,15 @@ impl<'r> Joining<'r> {
         }
         let executed = spans.iter().map(|(_, execution)| &execution.invocation).find(|call| call.arguments.is_ok())?;
         let is_same = |proposed: &Invocation| {
-            proposed.arguments == executed.arguments || proposed.fingerprint() == executed.fingerprint()
+            unspaced(proposed).eq(unspaced(executed)) || proposed.fingerprint() == executed.fingerprint()
         };
         open.find(|index| self.calls[*index].invocations().any(is_same))
     }
+}
+
+/// Arguments that were written out again mostly differ in nothing else, and this spares parsing them.
+fn unspaced(invocation: &Invocation) -> impl Iterator<Item = u8> {
+    invocation.arguments.as_deref().unwrap_or_default().bytes().filter(|byte| *byte != b' ')
 }
 
 fn tool_of<'r>(spans: &Spans<'r>) -> Option<&'r Name> {

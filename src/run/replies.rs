@@ -2,21 +2,24 @@
 
 use std::ops::Range;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 use smallvec::SmallVec;
 
 use super::join::{Joined, Joining};
 use super::record::Reply;
-use super::turns::REACH;
+use super::turns::{REACH, Turn};
 
 impl Joining<'_> {
     /// `previous` is each turn's predecessor in its lane.
     pub(super) fn reply(&mut self, previous: &[Option<usize>]) {
+        if self.turns.iter().flat_map(Turn::inputs).all(|(_, input)| input.replies.is_empty()) {
+            return;
+        }
         let mut ranges = vec![0..0; self.turns.len()];
         for (index, turn) in self.calls.iter().enumerate().filter_map(|(index, call)| Some((index, call.turn?))) {
             ranges[turn] = if ranges[turn].is_empty() { index..index + 1 } else { ranges[turn].start..index + 1 };
         }
-        let mut by_id: HashMap<&str, SmallVec<[usize; 2]>> = HashMap::default();
+        let mut by_id: HashMap<&str, SmallVec<[usize; 2]>> = HashMap::with_capacity(self.calls.len());
         for (index, before) in previous.iter().enumerate() {
             self.reply_by_id(index, &by_id);
             if let Some(before) = *before {

@@ -107,7 +107,7 @@ impl<'r> Turn<'r> {
 pub fn gather<'r>(tree: &Tree<'r>, order: &[&'r Record]) -> Vec<Turn<'r>> {
     let is_model_span =
         |record: &&Record| matches!(&record.kind, Kind::Model(response) if response.form == Form::Whole);
-    let mut turns: Vec<Turn<'r>> = Vec::new();
+    let mut turns: Vec<Turn<'r>> = Vec::with_capacity(order.iter().copied().filter(is_model_span).count() + 1);
     let (mut parts, mut fragments) = (Vec::new(), Vec::new());
     for &record in order {
         let Kind::Model(response) = &record.kind else { continue };
