@@ -10,11 +10,11 @@ use serde_json::value::RawValue;
 use super::Pipeline;
 use crate::call::{Finding, Name, SchemaVerdict, Unchecked, Violation, name_of};
 use crate::otlp::Malformed;
-use crate::run::{Context, Outlook, Output, RunKey};
+use crate::run::{Context, Outlook, Output, RunKey, fingerprint};
 use crate::schemas::Schema;
 use crate::verdict::rules::{Ruling, Subject};
 use crate::verdict::schema::{self, MAX_ARGUMENT_BYTES};
-use crate::verdict::{self, Facts, Listing, loops};
+use crate::verdict::{self, Facts, Listing};
 
 #[derive(Deserialize)]
 struct Question<'a> {
@@ -122,9 +122,12 @@ fn answer(question: &Question<'_>, mut outlook: Outlook, context: Context<'_>) -
     {
         let subject = Subject { service: &question.service, agent: &outlook.agent, tool: &tool, arguments: &arguments };
         for ruling in rules.judge(&subject, &outlook.earlier) {
-            if let Ruling::Broken { name, message } = ruling {
-                feedback.push(message.into());
-                findings.push(Finding::Rule { name });
+            match ruling {
+                Ruling::Broken { name, message } => {
+                    feedback.push(message.into());
+                    findings.push(Finding::Rule { name });
+                }
+                Ruling::Failed { name, reason } => tracing::warn!("rule {name:?} could not be evaluated: {reason}"),
             }
         }
     }
@@ -132,7 +135,7 @@ fn answer(question: &Question<'_>, mut outlook: Outlook, context: Context<'_>) -
     if listing == Listing::NoList && hint.is_some() {
         feedback.push(verdict::no_tool(&tool, hint.as_deref()));
     }
-    if fits && outlook.loops.note(&tool, u64::MAX, || Some(loops::fingerprint(text)), None) {
+    if fits && outlook.loops.note(&tool, u64::MAX, || Some(fingerprint(text)), None) {
         feedback.push("the same call has already failed twice in the same way".to_owned());
         findings.push(Finding::Loop);
     }

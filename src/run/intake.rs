@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use super::Context;
 use super::answered::Answered;
 use super::end::End;
 use super::record::{Execution, Form, Input, Invocation, Kind, Offer, Record, Reply, Response, Setting, Source};
 use super::shown::{self, Shown};
+use super::{Context, arguments};
 use crate::call::{Name, Stack, Unchecked};
 use crate::dialect::shapes::{History, Node};
 use crate::dialect::{self, Arguments, Evidence, Proposal, Role, Setup};
 use crate::otlp::item::Head;
+use crate::verdict::rejection;
 use crate::verdict::schema::MAX_ARGUMENT_BYTES;
-use crate::verdict::{grounding, rejection};
 
 /// For the allocator's overhead, and for names too long to be held inline.
 const SLACK_BYTES: usize = 96;
@@ -177,7 +177,7 @@ impl<'a> Intake<'_, 'a> {
             let mut invocation = self.invocation(call);
             if let Ok(arguments) = &invocation.arguments {
                 invocation.unseen =
-                    grounding::identifiers(&invocation.tool, arguments, &self.context.policy.grounding).into();
+                    arguments::identifiers(&invocation.tool, arguments, &self.context.policy.grounding).into();
                 self.bytes += size_of_val(&*invocation.unseen);
             }
             invocation

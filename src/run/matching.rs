@@ -125,15 +125,10 @@ impl<'r> Joining<'r> {
         }
         let executed = spans.iter().map(|(_, execution)| &execution.invocation).find(|call| call.arguments.is_ok())?;
         let is_same = |proposed: &Invocation| {
-            unspaced(proposed).eq(unspaced(executed)) || proposed.fingerprint() == executed.fingerprint()
+            proposed.arguments == executed.arguments || proposed.fingerprint() == executed.fingerprint()
         };
         open.find(|index| self.calls[*index].invocations().any(is_same))
     }
-}
-
-/// Arguments that were written out again mostly differ in nothing else, and this spares parsing them.
-fn unspaced(invocation: &Invocation) -> impl Iterator<Item = u8> {
-    invocation.arguments.as_deref().unwrap_or_default().bytes().filter(|byte| *byte != b' ')
 }
 
 fn tool_of<'r>(spans: &Spans<'r>) -> Option<&'r Name> {

@@ -4,6 +4,7 @@
 //! for. So the order in which the evidence came cannot matter.
 
 mod answered;
+mod arguments;
 mod carry;
 mod closing;
 mod counting;
@@ -28,6 +29,7 @@ mod turns;
 use std::sync::Arc;
 use std::time::Instant;
 
+pub use arguments::fingerprint;
 pub use counting::Output;
 pub use intake::Arrival;
 pub use judge::Judgement;

@@ -9,7 +9,6 @@ use super::end::End;
 use crate::call::{Name, Stack, Unchecked};
 use crate::schemas::{Schema, ToolList};
 use crate::verdict::grounding::Identifier;
-use crate::verdict::loops;
 use crate::verdict::rules::RuleBook;
 use crate::verdict::schema::Checked;
 
@@ -165,6 +164,6 @@ impl Record {
 impl Invocation {
     pub fn fingerprint(&self) -> Option<u64> {
         let text = self.arguments.as_deref().ok()?;
-        Some(*self.fingerprint.get_or_init(|| loops::fingerprint(text)))
+        Some(*self.fingerprint.get_or_init(|| super::fingerprint(text)))
     }
 }

@@ -1,8 +1,5 @@
 //! Spots a model that makes the same call again after it failed twice in the same way.
 
-use serde_json::Value;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
-
 use crate::call::Name;
 
 /// A run keeps this many different failing calls in mind.
@@ -53,16 +50,5 @@ impl Loops {
 
     pub fn bytes(&self) -> usize {
         self.0.capacity() * size_of::<Streak>()
-    }
-}
-
-/// Equal for arguments that differ only in spacing and the order of keys.
-pub fn fingerprint(arguments: &str) -> u64 {
-    match serde_json::from_str::<Value>(arguments) {
-        Ok(mut value) => {
-            value.sort_all_objects();
-            xxh3_64_with_seed(value.to_string().as_bytes(), 0)
-        }
-        Err(_) => xxh3_64_with_seed(arguments.as_bytes(), 1),
     }
 }

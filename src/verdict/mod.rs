@@ -11,5 +11,5 @@ pub mod schema;
 mod wording;
 
 pub use decide::{Ended, Facts, Listing, Verdict, decide};
-pub use path::masked;
+pub use path::{child as child_path, masked};
 pub use wording::{nearest, no_parameter, no_tool};

@@ -6,11 +6,15 @@ use crate::schemas::{Outline, Place};
 
 pub fn push(pointer: &mut String, key: &str) {
     pointer.push('/');
-    pointer.push_str(&key.replace('~', "~0").replace('/', "~1"));
+    if key.contains(['~', '/']) {
+        pointer.push_str(&key.replace('~', "~0").replace('/', "~1"));
+    } else {
+        pointer.push_str(key);
+    }
 }
 
 pub fn child(pointer: &str, key: &str) -> String {
-    let mut pointer = pointer.to_owned();
+    let mut pointer = String::with_capacity(pointer.len() + 1 + key.len()) + pointer;
     push(&mut pointer, key);
     pointer
 }

@@ -141,7 +141,9 @@ pub fn nearest<'a>(wrong: &str, names: impl Iterator<Item = &'a str>) -> Option<
         let lacking = (letters_of(&wrong) & !letters_of(&folded)).count_ones() as usize;
         let is_near = |edits: &usize| edits * 10 <= length * 3;
         Some(lacking.max(wrong.len().abs_diff(folded.len()))).filter(is_near)?;
-        let edits = strsim::osa_distance(&String::from_utf8_lossy(&wrong), &String::from_utf8_lossy(&folded));
+        let same = wrong.iter().zip(&folded).take_while(|(a, b)| a == b).count();
+        let [a, b] = [&wrong[same..], &folded[same..]].map(String::from_utf8_lossy);
+        let edits = strsim::osa_distance(&a, &b);
         Some(edits).filter(is_near).map(|edits| (edits * 1000 / length, name))
     });
     slips.min().map(|(_, name)| name)

@@ -14,4 +14,4 @@ pub use definitions::Definitions;
 pub use history::{History, RawMessage};
 pub use message::{Message, Speaker};
 pub use node::Node;
-pub use scan::{skip_separators, value_len};
+pub use scan::{skip_separators, unescape, value_len};
