@@ -33,6 +33,11 @@ pub(super) fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// Hashing a key costs more than comparing it with a few.
+fn get<'s>(map: &'s Keywords, key: &str) -> Option<&'s Value> {
+    if map.len() > 8 { map.get(key) } else { map.iter().find(|(name, _)| *name == key).map(|(_, value)| value) }
+}
+
 impl Outline {
     pub(super) fn new(root: Value, regex_bytes: usize) -> Self {
         let mut patterns = HashMap::default();
@@ -157,11 +162,11 @@ impl<'s> Place<'s> {
 
     /// The values of one keyword in the schemas that apply.
     pub fn keywords<'p>(&'p self, keyword: &'p str) -> impl Iterator<Item = &'s Value> + 'p {
-        self.parts.iter().filter_map(move |part| part.get(keyword))
+        self.parts.iter().filter_map(move |part| get(part, keyword))
     }
 
     fn all_keywords<'p>(&'p self, keyword: &'p str) -> impl Iterator<Item = &'s Value> + 'p {
-        self.parts.iter().chain(&self.possible).filter_map(move |part| part.get(keyword))
+        self.parts.iter().chain(&self.possible).filter_map(move |part| get(part, keyword))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -175,7 +180,8 @@ impl<'s> Place<'s> {
 
     /// Whether the schema's author chose this key, and not the model or a user.
     pub fn is_named(&self, key: &str) -> bool {
-        self.all_keywords("properties").any(|properties| properties.get(key).is_some())
+        self.all_keywords("properties")
+            .any(|properties| properties.as_object().is_some_and(|named| get(named, key).is_some()))
             || self.all_keywords("required").flat_map(list).any(|name| name == key)
     }
 

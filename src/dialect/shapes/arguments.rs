@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, Match, MatchKind};
 
 use super::Node;
 use crate::dialect::Arguments;
@@ -26,15 +26,28 @@ static MARKS: LazyLock<AhoCorasick> = LazyLock::new(|| {
     built.expect("the marks are plain text")
 });
 
+/// Every mark has a bracket, a double underscore or U+FFFD, and most arguments have none.
+fn find_mark(text: &[u8]) -> Option<Match> {
+    let has_sign = text.iter().zip(text.get(1..).unwrap_or_default()).fold(false, |found, (byte, next)| {
+        found
+            | (*byte == b'[')
+            | (*next == b']')
+            | (*byte == b'<')
+            | (*byte == 0xef)
+            | (*byte == b'_') & (*next == b'_')
+    });
+    has_sign.then(|| MARKS.find(text))?
+}
+
 /// Whether something was redacted or cut from this text.
 pub fn is_marked(text: &[u8]) -> bool {
-    MARKS.find(text).is_some()
+    find_mark(text).is_some()
 }
 
 /// Arguments inside a message that is itself whole.
 pub fn proposed(node: Node<'_>) -> Arguments<'_> {
     let text = unparsed_text(node).unwrap_or(node).text();
-    match MARKS.find(text.as_bytes()) {
+    match find_mark(text.as_bytes()) {
         Some(mark) if mark.pattern().as_usize() < REDACTION_MARKS.len() => Arguments::Missing,
         Some(_) => Arguments::Cut,
         None if text.is_empty() => Arguments::Missing,
