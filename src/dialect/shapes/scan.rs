@@ -140,3 +140,54 @@ pub fn unescape(content: &[u8]) -> Cow<'_, str> {
 fn code_unit(text: &str) -> Option<u16> {
     u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+    use serde_json::Value;
+
+    use super::*;
+
+    /// Rich in what ends a string or a container, with runs long enough to cross blocks.
+    fn text(rng: &mut Rng) -> String {
+        let pieces =
+            ["\"", "\\", "\\\\\\", "{", "}", "[", "]", ",", "é", "😀", "\n", "\u{1}", "a", &"plain ".repeat(30)];
+        (0..rng.usize(..12)).map(|_| pieces[rng.usize(..pieces.len())]).collect()
+    }
+
+    fn value(rng: &mut Rng, depth: u8) -> Value {
+        match rng.u8(..if depth == 0 { 2 } else { 4 }) {
+            0 => text(rng).into(),
+            1 => rng.i32(..).into(),
+            2 => (0..rng.usize(..4)).map(|_| value(rng, depth - 1)).collect(),
+            _ => object(rng, depth - 1),
+        }
+    }
+
+    fn object(rng: &mut Rng, depth: u8) -> Value {
+        (0..rng.usize(..4)).map(|_| (text(rng), value(rng, depth))).collect()
+    }
+
+    #[test]
+    fn values_end_and_begin_where_a_parser_says() {
+        let mut rng = Rng::with_seed(1);
+        for _ in 0..2000 {
+            let (first, last) = (value(&mut rng, 3).to_string(), format!("{:#}", object(&mut rng, 3)));
+            let both = format!("{first},{last}");
+            assert_eq!(value_len(both.as_bytes()), Some(first.len()), "{both}");
+            assert_eq!(last_object_start(both.as_bytes()), Some(first.len() + 1), "{both}");
+            assert_eq!(value_len(&last.as_bytes()[..rng.usize(..last.len())]), None, "{last}");
+        }
+    }
+
+    #[test]
+    fn strings_read_as_a_parser_reads_them() {
+        let mut rng = Rng::with_seed(2);
+        for _ in 0..2000 {
+            let text = text(&mut rng);
+            let json = Value::from(text.as_str()).to_string().replace('😀', r"\ud83d\ude00");
+            assert_eq!(unescape(&json.as_bytes()[1..json.len() - 1]), text);
+        }
+        assert_eq!(unescape(br"cut \ud83d"), "cut \u{fffd}");
+    }
+}
