@@ -1,7 +1,7 @@
 //! Whether a call failed, and its CAST category.
 //!
 //! Every result gets a glance at its two ends, which allocates nothing. Only a failure is studied: taken out of its
-//! envelopes, reduced to its final cause, and matched against the user's rules and then `rules.yaml`.
+//! envelopes, reduced to its final cause, and matched against the user's rules and then `rules/`.
 
 mod cause;
 mod exit_code;
@@ -25,7 +25,16 @@ use self::vocabulary::Vocabulary;
 use crate::call::{Category, Name};
 use crate::config::categories::Categories;
 
-const BUILT_IN: &str = include_str!("rules.yaml");
+/// In the format of the config's `categories` section. The first rule that matches decides, so exact rules come first.
+const BUILT_IN: &str = concat!(
+    "rules:\n",
+    include_str!("rules/signs.yaml"),
+    include_str!("rules/environment.yaml"),
+    include_str!("rules/names.yaml"),
+    include_str!("rules/shape.yaml"),
+    include_str!("rules/values.yaml"),
+    include_str!("rules/weak.yaml"),
+);
 
 /// What was seen of how a call ended. A text that was not seen is empty.
 #[derive(Clone, Copy, Debug, Default)]

@@ -84,7 +84,8 @@ impl<'a> Object<'a> {
     pub fn read(text: &'a [u8], reach: Reach) -> Self {
         let (mut object, mut is_first) = (Self::default(), true);
         for_each_field(text, reach, |key, value| {
-            let role = role(key);
+            // As a list, `messages` is a conversation.
+            let role = if key == b"messages" && string_content(value).is_some() { Role::Message } else { role(key) };
             object.starts_with_error |= std::mem::take(&mut is_first) && role == Role::Error;
             object.is_rpc |= key == b"jsonrpc";
             object.is_validation_issue |= key == b"loc";

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
 use super::Tables;
-use super::text::{Reach, Terms, is_indented, leading_integer, line_matches, starts_with_any, take_while};
+use super::text::{Reach, Terms, is_any, is_indented, leading_integer, line_matches, starts_with_any, take_while};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Sign {
@@ -37,11 +37,18 @@ static SUCCESS_WORDS: Terms = Terms::new(&[
     "found", "searched",
 ]);
 
+const MAX_LABEL: usize = 48;
+static FAILURE_WORDS: Terms = Terms::new(&["error", "failed", "exception"]);
+/// With one of these, a label that ends in a failure word names a field or a measure.
+static FIELD_WORDS: Terms =
+    Terms::new(&["last", "latest", "previous", "expected", "no", "total", "mean", "standard", "class", "except", "if"]);
+
 /// Nearly every error message has one of these, and nearly no short success does. It keeps those off the slow path.
 static NEGATIVE_WORDS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
     let words = "no |not|n't|never|err|fail|invalid|illegal|bad |unknown|unrec|unsup|unexp|unable|unauth|unavail|undefined|\
                  denied|refus|reject|forbid|missing|requir|must|already|exceed|too |timed|out of|expired|expect|locked|\
-                 insuffic|is a dir|wrong|only|same file|panic|错误|失败|未找到|不存在|无效|无法|超时";
+                 insuffic|is a dir|wrong|only|same file|panic|incorrect|malformed|duplicate|exists|mismatch|beyond|\
+                 declined|busy|needs|unreach|unterm|exhaust|limit reached|overloaded|错误|失败|未找到|不存在|无效|无法|超时";
     AhoCorasick::builder().ascii_case_insensitive(true).kind(Some(AhoCorasickKind::DFA)).build(words.split('|')).ok()
 });
 
@@ -49,7 +56,7 @@ pub fn in_text(tables: Tables<'_>, text: &[u8]) -> Sign {
     let reach = Reach::GLANCE;
     let mut first_lines = reach.first_lines(text);
     let Some(first) = first_lines.next() else { return Sign::None };
-    if tables.knows_first_line(first) || exception_name(first).is_some() {
+    if tables.knows_first_line(first) || exception_name(first).is_some() || has_failure_label(first) {
         return Sign::Certain("error_text");
     }
     if is_log_entry(first) {
@@ -92,10 +99,35 @@ fn is_log_entry(line: &[u8]) -> bool {
 fn starts_like_a_sentence(line: &[u8]) -> bool {
     let (word, rest) = take_while(line, |byte| !matches!(byte, b' ' | b':'));
     let is_labelled = rest.starts_with(b":") && (LABELS.include(word) || !rest.starts_with(b": "));
+    let is_history = starts_with_any(line, &["last error", "previous error"]);
     let is_hash = word.len() >= 7 && word.iter().all(u8::is_ascii_hexdigit);
     let is_code = matches!(line, [b'a'..=b'z', .., b':' | b';' | b'{']) && line.contains(&b'(');
     matches!(line, [b'A'..=b'Z' | b'a'..=b'z' | b'\'' | b'4' | b'5' | 0xe4..=0xe9, ..])
-        && !(is_labelled || is_hash || is_code || SUCCESS_WORDS.include(word))
+        && !(is_labelled
+            || is_history
+            || is_hash
+            || is_code
+            || SUCCESS_WORDS.include(word)
+            || tells_what_was_done(word, rest))
+}
+
+/// As in `Note saved: …`, but not `Not found` or `Already deleted`.
+fn tells_what_was_done(subject: &[u8], rest: &[u8]) -> bool {
+    let verb = take_while(rest.strip_prefix(b" ").unwrap_or_default(), |byte| byte.is_ascii_alphabetic()).0;
+    SUCCESS_WORDS.include(verb) && !is_any(subject, &["not", "never", "already"])
+}
+
+/// `Binder Error: …` or `Upload failed: …`, but not a count or a field such as `Last error: …`.
+fn has_failure_label(line: &[u8]) -> bool {
+    let Some(colon) = memchr::memchr(b':', &line[..line.len().min(MAX_LABEL)]) else { return false };
+    let (label, message) = (&line[..colon], line[colon + 1..].trim_ascii_start());
+    let Some(space) = memchr::memrchr(b' ', label) else { return false };
+    FAILURE_WORDS.include(&label[space + 1..])
+        && label[0].is_ascii_alphabetic()
+        && label.iter().all(|byte| byte.is_ascii_alphabetic() || matches!(byte, b' ' | b'_'))
+        && !label.split(|byte| *byte == b' ').any(|word| FIELD_WORDS.include(word) || SUCCESS_WORDS.include(word))
+        && !matches!(message, [b'0'..=b'9', b'.' | b',', ..] | [b'0'..=b'9'] | [b'0'..=b'9', b'0'..=b'9'])
+        && !is_any(message, &["none", "null", "false"])
 }
 
 /// A diagnostic with more words than a line of YAML tends to have.

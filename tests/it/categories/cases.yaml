@@ -23,7 +23,19 @@ none:
   - "Critical alerts: 2\nFound 3 errors in the log"
   - "usage: tool [-h] name\n\noptions:\n  -h  show this help"
   - "# Error handling\n\nA missing file is reported as not found."
+  - "No files found"
+  - "Note saved: the API key is missing in staging"
+  - "Table users already exists, skipping"
+  - "Last error: connection refused"
+  - "Root mean square error: 0.25"
+  - "Uploads failed: 0"
+  - "a.txt: ASCII text, with no line terminators"
+  - "ninja: no work to do."
+  - '{"messages": [{"text": "Error: the printer is offline"}]}'
 name_error:
+  - "Catalog Error: Table with name usr does not exist!"
+  - "./main.go:9:4: u.Nme undefined (type User has no field or method Nme)"
+  - "-e:1:in `<main>': uninitialized constant Foo (NameError)"
   - "bash: kubctl: command not found"
   - "cat: notes.txt: No such file or directory"
   - "ninja: error: unknown target 'y', did you mean 'x'?"
@@ -38,6 +50,9 @@ name_error:
     NameError: name 'timeout' is not defined
   - {result: "ERROR collecting a.py\nE   ModuleNotFoundError: No module named 'x'\n1 error during collection", exit_code: 2}
 type_error:
+  - "Parameter validation failed:\nUnknown parameter in input: \"Buckett\""
+  - {error: "Expected `int`, got `str` - at `$.age`"}
+  - {error: "the argument '--quiet' cannot be used multiple times"}
   - "ls: unrecognized option '--colour-all'\nexit code: 2"
   - "<returncode>1</returncode>\n<output>\ncp: missing file operand\n</output>"
   - {result: "usage: cli.py [-h]\ncli.py: error: unrecognized arguments: --x", exit_code: 2}
@@ -46,6 +61,11 @@ type_error:
   - {error: "there is no parameter dry_run"}
   - "Start date not provided."
 constraint_error:
+  - '{"detail": "Authentication credentials were not provided."}'
+  - '{"error": "Only admins can delete projects."}'
+  - '{"messages": "The API is unreachable"}'
+  - "<html>\n<head><title>502 Bad Gateway</title></head>\n<body></body></html>"
+  - "[Request interrupted by user for tool use]"
   - {error_type: PermissionError}
   - {error: "This instance must not be stopped.", error_type: policy_violation}
   - {error: "Invalid API key provided.", error_type: ValueError}
@@ -58,6 +78,10 @@ constraint_error:
   - {result: "The user declined this action.", flagged: true}
   - {result: "", exit_code: 124}
 value_error:
+  - '{"error": "You cannot follow yourself"}'
+  - '{"error": "Ticket is closed"}'
+  - "Patch failed: Failed to find expected lines in a.py:\n  raise TimeoutError"
+  - {error: "Failed to list the features: 400"}
   - {error: "customer 7 not found", error_type: ValueError}
   - {error: "the moon is in the wrong phase", error_type: ValueError}
   - {error: "no user named 'permission denied'", error_type: KeyError}
@@ -72,6 +96,10 @@ value_error:
   - "AttributeError: 'NoneType' object has no attribute 'id'"
   - "{'error': 'Order is already cancelled'}"
 other_error:
+  - "# demo\n./main.go:6:14: not enough arguments in call to f"
+  - "ERROR:  aggregate functions are not allowed in WHERE"
+  - {result: "fatal error: all goroutines are asleep - deadlock!", exit_code: 2}
+  - '{"error": "Cannot complete the operation due to an internal problem"}'
   - {flagged: true}
   - {error_type: ValueError}
   - "Traceback (most recent call last):\n  File \"a.py\", line 1, in <module>\nValueError"
