@@ -21,12 +21,22 @@ fn hashes(call: &Joined<'_>, lacks_proposal: bool) -> (u64, u64) {
     (xxh3_64_with_seed(call.tool.as_bytes(), lacks_proposal.into()), call.id().map_or(0, |id| xxh3_64(id.as_bytes())))
 }
 
+/// For a call that was counted from a log record, whose model span may yet come and propose it again.
+fn hashes_from_log(call: &Joined<'_>) -> (u64, u64) {
+    let (tool, id) = hashes(call, false);
+    (!tool, id)
+}
+
 fn is_half(call: &Joined<'_>) -> bool {
     call.proposal.is_none() || call.spans.is_empty()
 }
 
 impl Leftovers {
     pub fn add(&mut self, call: &Joined<'_>, pin: Pin) {
+        if call.proposal.is_some_and(|proposed| proposed.record.is_log) {
+            let (tool, id) = hashes_from_log(call);
+            self.0.insert((tool, id, pin.step), (call.first_record().start, pin));
+        }
         let gaps = [(true, call.proposal.is_none()), (false, call.spans.is_empty() || call.is_paused())];
         for (lacks_proposal, _) in gaps.into_iter().filter(|(_, is_missing)| *is_missing) {
             let (tool, id) = hashes(call, lacks_proposal);
@@ -36,7 +46,21 @@ impl Leftovers {
 
     /// The counted call that this one is the other half of.
     pub fn find(&self, joining: &Joining<'_>, call: &Joined<'_>, taken: &[Key]) -> Option<(Key, Pin)> {
-        if self.0.is_empty() || !is_half(call) {
+        if self.0.is_empty() {
+            return None;
+        }
+        self.find_logged(joining, call, taken).or_else(|| self.find_half(joining, call, taken))
+    }
+
+    fn find_logged(&self, joining: &Joining<'_>, call: &Joined<'_>, taken: &[Key]) -> Option<(Key, Pin)> {
+        let (span, (tool, id)) = (joining.turns[call.proposal.and(call.turn)?].head(), hashes_from_log(call));
+        let mut same = self.0.range((tool, id, 0)..=(tool, id, u32::MAX)).rev().take(REACH);
+        let found = same.find(|(key, (time, _))| !taken.contains(key) && (span.start..=span.end).contains(time));
+        found.map(|(key, (_, pin))| (*key, *pin))
+    }
+
+    fn find_half(&self, joining: &Joining<'_>, call: &Joined<'_>, taken: &[Key]) -> Option<(Key, Pin)> {
+        if !is_half(call) {
             return None;
         }
         let is_proposal = call.proposal.is_some();

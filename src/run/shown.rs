@@ -13,11 +13,16 @@ use crate::verdict::grounding::Identifier;
 
 /// A run that was shown more gets no findings from what is kept here.
 const MAX_BYTES: usize = 256 << 10;
-const ENTRY_BYTES: usize = 64;
+const ENTRY_BYTES: usize = 128;
 
+/// The texts of one message.
+#[derive(Default)]
 struct Text {
     first_shown: u64,
-    text: Box<str>,
+    vouching: String,
+    errors: String,
+    /// The arguments of the model's own calls.
+    used: String,
 }
 
 /// For stacks that record the history apart from the proposals. Each message is read and kept once.
@@ -128,13 +133,13 @@ fn starts_with_request(history: &History<'_>) -> bool {
 }
 
 impl Shown {
-    fn add(&mut self, hash: u64, time: u64, read: impl FnOnce(&mut Self) -> String) {
+    fn add(&mut self, hash: u64, time: u64, read: impl FnOnce(&mut Self) -> Text) {
         if let Some(known) = self.messages.get_mut(&hash) {
             known.first_shown = known.first_shown.min(time);
         } else if !self.has_gaps {
             let text = read(self);
-            self.bytes += text.len() + ENTRY_BYTES;
-            self.messages.insert(hash, Text { first_shown: time, text: text.into() });
+            self.bytes += text.vouching.len() + text.errors.len() + text.used.len() + ENTRY_BYTES;
+            self.messages.insert(hash, Text { first_shown: time, ..text });
             if self.has_gaps || self.bytes > MAX_BYTES {
                 self.give_up();
             }
@@ -143,7 +148,10 @@ impl Shown {
 
     pub fn add_instructions(&mut self, instructions: Node<'_>) {
         if instructions.exists() {
-            self.add(xxh3_64(instructions.raw()), 0, |_| instructions.text().into_owned());
+            self.add(xxh3_64(instructions.raw()), 0, |_| Text {
+                vouching: instructions.text().into(),
+                ..Text::default()
+            });
         }
     }
 
@@ -154,12 +162,16 @@ impl Shown {
                 let message = raw.read();
                 shown.has_gaps |= message.opaque || raw.any_bytes(arguments::is_marked);
                 shown.has_user_message |= message.speaker == Speaker::User && !message.texts.is_empty();
-                let mut all = String::new();
+                let mut all = Text::default();
                 vouching_texts(raw, |text, ending| {
-                    if ending.is_none_or(|ending| classifier.classify(ending).is_none()) {
-                        all.extend([text, "\n"]);
-                    }
+                    let is_error = ending.is_some_and(|ending| classifier.classify(ending).is_some());
+                    if is_error { &mut all.errors } else { &mut all.vouching }.extend([text, "\n"]);
                 });
+                for call in &message.calls {
+                    if let Arguments::Text(arguments) = &call.arguments {
+                        all.used.extend([arguments, "\n"]);
+                    }
+                }
                 all
             });
             if self.has_gaps { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -173,9 +185,16 @@ impl Shown {
     }
 
     pub fn shows(&self, identifier: &Identifier, by: u64) -> bool {
-        self.messages
-            .values()
-            .any(|message| message.first_shown <= by && identifier.is_shown_in(message.text.as_bytes()))
+        let first_in = |part: fn(&Text) -> &str| {
+            let shown = self.messages.values().filter(|message| message.first_shown <= by);
+            shown
+                .filter(|message| identifier.is_shown_in(part(message).as_bytes()))
+                .map(|message| message.first_shown)
+                .min()
+        };
+        // An error that comes before the model's own use of the value is no echo.
+        let is_suggested = |error| first_in(|text| &text.used).is_none_or(|used| error < used);
+        first_in(|text| &text.vouching).is_some() || first_in(|text| &text.errors).is_some_and(is_suggested)
     }
 
     /// Later histories repeat the earlier messages, so nothing is lost by starting again.

@@ -127,3 +127,39 @@ fn a_teams_own_attributes_are_read_by_a_mapping() {
         ]),
     );
 }
+
+#[test]
+fn a_call_counted_from_a_log_record_is_not_counted_again_when_its_spans_come() {
+    let (mut rig, [(_, content), _]) = (Rig::new(), contents());
+    rig.send_logs([log_of(3, DETAILS, &content)]);
+    rig.wait(400);
+    assert_eq!(rig.counted().len(), 1);
+    rig.send([chat(2, &[CALL]).until(3), bare_chat(3).under(2), tool(4, CALL)]);
+    assert_eq!(rig.settle(), [] as [Value; 0]);
+}
+
+#[test]
+fn in_log_records_too_an_error_vouches_only_for_an_id_that_the_model_had_not_used() {
+    for (first_id, findings) in [(4711, json!([{"kind": "ungrounded", "path": "/customer_id"}])), (1, json!([]))] {
+        let calling = |id: &str, customer: u32| {
+            let function = json!({"name": "get_customer", "arguments": json!({"customer_id": customer}).to_string()});
+            json!({"tool_calls": [{"id": id, "type": "function", "function": function}]})
+        };
+        let messages = [
+            (2, "gen_ai.user.message", json!({"content": "Look up the customer."})),
+            (2, "gen_ai.choice", calling("c1", first_id)),
+            (3, "gen_ai.assistant.message", calling("c1", first_id)),
+            (3, "gen_ai.tool.message", json!({"id": "c1", "content": "Error: not found. See 4711."})),
+            (3, "gen_ai.choice", calling("c2", 4711)),
+        ];
+        let rig = Rig::new();
+        rig.send_logs(
+            messages.map(|(span, name, body)| LogRecord {
+                body: Some(structured(&body)),
+                ..log_of(span, name, &json!({}))
+            }),
+        );
+        rig.send([bare_chat(2), bare_chat(3)]);
+        assert_eq!(rig.settle()[1]["findings"], findings, "after {first_id}");
+    }
+}
