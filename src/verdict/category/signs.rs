@@ -43,6 +43,13 @@ static FAILURE_WORDS: Terms = Terms::new(&["error", "failed", "exception"]);
 static FIELD_WORDS: Terms =
     Terms::new(&["last", "latest", "previous", "expected", "no", "total", "mean", "standard", "class", "except", "if"]);
 
+/// These put their own name before a line only to complain.
+#[rustfmt::skip]
+static QUIET_PROGRAMS: Terms = Terms::new(&[
+    "awk", "cat", "chmod", "chown", "comm", "cp", "cut", "du", "expr", "find", "grep", "ln", "ls", "mv", "rm", "sed",
+    "seq", "sort", "stat", "touch", "tr", "uniq", "wc", "xargs",
+]);
+
 /// Nearly every error message has one of these, and nearly no short success does. It keeps those off the slow path.
 static NEGATIVE_WORDS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
     let words = "no |not|n't|never|err|fail|invalid|illegal|bad |unknown|unrec|unsup|unexp|unable|unauth|unavail|undefined|\
@@ -73,6 +80,7 @@ pub fn in_text(tables: Tables<'_>, text: &[u8]) -> Sign {
         below = line;
     }
     if is_program_error(first)
+        || (last == first && is_quiet_programs_remark(first))
         || is_program_error(last)
         || [first].into_iter().chain(first_lines.next()).any(is_compiler_error)
     {
@@ -133,6 +141,13 @@ fn has_failure_label(line: &[u8]) -> bool {
 /// A diagnostic with more words than a line of YAML tends to have.
 fn is_complaint(line: &[u8]) -> bool {
     is_diagnostic(line) && line.iter().filter(|byte| **byte == b' ').count() >= 3
+}
+
+/// `sort: multi-character tab`, but not a warning, what `whereis` prints, or YAML's `sort: asc`.
+fn is_quiet_programs_remark(line: &[u8]) -> bool {
+    QUIET_PROGRAMS.strip(line).filter_map(|rest| rest.strip_prefix(b": ")).any(|remark| {
+        remark.contains(&b' ') && !starts_with_any(remark, &["warning", "/usr/bin/"]) && !remark.ends_with(b"matches")
+    })
 }
 
 /// `program: error: …`.

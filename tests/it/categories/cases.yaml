@@ -32,6 +32,10 @@ none:
   - "a.txt: ASCII text, with no line terminators"
   - "ninja: no work to do."
   - '{"messages": [{"text": "Error: the printer is offline"}]}'
+  - "sort: asc"
+  - "grep: a.bin: binary file matches"
+  - "grep: /usr/bin/grep /usr/share/man/man1/grep.1.gz"
+  - "err = close(file)\nreturn err"
 name_error:
   - "Catalog Error: Table with name usr does not exist!"
   - "./main.go:9:4: u.Nme undefined (type User has no field or method Nme)"
@@ -50,6 +54,7 @@ name_error:
     NameError: name 'timeout' is not defined
   - {result: "ERROR collecting a.py\nE   ModuleNotFoundError: No module named 'x'\n1 error during collection", exit_code: 2}
 type_error:
+  - '{"error": "ids should be a list of strings"}'
   - "Parameter validation failed:\nUnknown parameter in input: \"Buckett\""
   - {error: "Expected `int`, got `str` - at `$.age`"}
   - {error: "the argument '--quiet' cannot be used multiple times"}
@@ -78,6 +83,9 @@ constraint_error:
   - {result: "The user declined this action.", flagged: true}
   - {result: "", exit_code: 124}
 value_error:
+  - "grep: Trailing backslash"
+  - '{"error": "Seat 12A is unavailable"}'
+  - {error: 'strconv.Atoi: parsing "x": invalid syntax'}
   - '{"error": "You cannot follow yourself"}'
   - '{"error": "Ticket is closed"}'
   - "Patch failed: Failed to find expected lines in a.py:\n  raise TimeoutError"
@@ -96,6 +104,8 @@ value_error:
   - "AttributeError: 'NoneType' object has no attribute 'id'"
   - "{'error': 'Order is already cancelled'}"
 other_error:
+  - "xargs: sh: exited with status 255; aborting"
+  - "Error: Invalid response from upstream"
   - "# demo\n./main.go:6:14: not enough arguments in call to f"
   - "ERROR:  aggregate functions are not allowed in WHERE"
   - {result: "fatal error: all goroutines are asleep - deadlock!", exit_code: 2}

@@ -30,7 +30,8 @@
     missing|set * environment|env variable|variables|var, password|credentials is|are incorrect|invalid|wrong,
     read the password, tell me who you are, identity unknown,
     account|subscription|key|token * suspended|deactivated|banned|disabled, account inactive|locked, "pg hba",
-    "no @ entry for host", 未授权, 未登录, 认证失败, 请先登录]
+    "no @ entry for host", 未授权, 未登录, 认证失败, 请先登录, re authenticate, reauthenticate, two factor, mfa,
+    session * no longer valid, sign|log in to confirm|continue|access, ip * banned|blocked, too many failed]
 - id: dns
   category: constraint_error
   types: [gaierror, UnknownHostException]
@@ -57,7 +58,7 @@
     connection * unexpectedly|dropped|broken, closed the|by connection|peer|remote, reset by peer,
     no|not internet|network connection|access, not connected, "err ssl|cert|tunnel|proxy|network",
     ssl|tls error|routines|connect, x509, communications link failure, failed to respond, is the server running,
-    server selection, could not read from remote, proxy error|connect]
+    server selection, proxy error|connect]
 - id: timeout
   category: constraint_error
   types: [
@@ -84,7 +85,7 @@
     exceeded|reached|hit * usage|plan|request|requests|api limit,
     upgrade your|to plan|subscription|account|a|pro|premium, premium|paid endpoint|feature|plan|subscription,
     "retry|again in|after # s|ms|second|seconds|minute|minutes", run out of searches|credits|requests, no credits, 限流,
-    配额]
+    配额, over query|daily|rate limit, your plan|subscription|tier does|doesnt]
 - id: resources
   category: constraint_error
   types: [MemoryError]
@@ -95,7 +96,8 @@
     readonly database, read only transaction|replica, file size|cpu * limit exceeded,
     resource temporarily unavailable, not enough space|memory, insufficient storage|memory, heap space|limit,
     oom command, connection slots, pool * exhausted, not enough|insufficient disk|cpu|resources, no buffer space,
-    cannot fork, device or resource, read only mode|database|connection|filesystem, is read only, input/output error]
+    cannot fork, device or resource, read only mode|database|connection|filesystem, is read only, input/output error,
+    argument list too long]
 - id: lock
   category: constraint_error
   phrases: [
@@ -138,7 +140,8 @@
     security policy|violation|restriction, outside * project|working|root directory|root|$,
     must be within * root|workspace|directory|directories, path traversal, sandbox * denied|blocked|violation, noperm,
     requires|required|need|needs * permission|permissions|privilege|privileges,
-    permission|permissions|privileges is|are required|needed, access * not allowed|granted|configured, 拒绝访问, 禁止访问]
+    permission|permissions|privileges is|are required|needed, access * not allowed|granted|configured, 拒绝访问, 禁止访问,
+    not a bot|robot, blocking requests, request|operation|action|command blocked, you dont own|belong, you do not own]
   unless: [does not exist or]
 - id: unavailable
   category: constraint_error
@@ -149,5 +152,5 @@
     database system is starting|shutting, endpoint * disabled, at|over capacity,
     wifi|network|internet|cellular|service|feature|api is|has not enabled|been,
     wifi|network|service|feature|api is disabled|off|offline, service|server|site|system is down|offline,
-    maintenance mode|window, currently unavailable, not been booted, 服务不可用]
+    maintenance mode|window, not been booted, 服务不可用]
   unless: [internal server error]

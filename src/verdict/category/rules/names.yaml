@@ -33,12 +33,13 @@
     "invalid|undefined command name|:", "unknown|unrecognized * command @|or",
     unknown|unrecognized target|task|goal|script|operation, "^ e : invalid operation",
     "object|command|subcommand @ is unknown", executable doesnt exist, not recognized as an|the internal|name,
-    missing script, no rule to make target, no makefile found, task * not found in, not in * path $,
-    not found in path $, not in your path, is not installed $|please|on|or, bad interpreter,
-    argument command|subcommand|operation|cmd invalid choice, doesnt have a resource type, has no command,
-    misspelled or not recognized, "no bin|example|test|bench|lib target", not determine executable,
-    "unknown command ?", "command ? is not defined|available|recognized", no such target|task|script|recipe|applet,
-    "target|recipe @ not found", "target|recipe|task @ does not exist", not contain recipe, applet not found]
+    missing script, no rule to make target, no makefile found, not in * path $, not found in path $, not in your path,
+    is not installed $|please|on|or, bad interpreter, argument command|subcommand|operation|cmd invalid choice,
+    doesnt have a resource type, has no command, misspelled or not recognized, "no bin|example|test|bench|lib target",
+    not determine executable, "unknown command ?", "command ? is not defined|available|recognized",
+    no such target|task|script|recipe|applet, "target|recipe @ not found", "target|recipe|task @ does not exist",
+    not contain recipe, applet not found, unknown lifecycle|encoder|decoder|plugin,
+    compiler|interpreter|binary|executable * found in path, "task @ not found in"]
   unless: [package * is not installed, command line argument|option]
 - id: unknown_file
   category: name_error
@@ -58,7 +59,9 @@
     cannot find main module, no configuration|config file, "path|file|directory|folder ? not exists",
     "path|file|directory|folder ? does not exists", file|path|directory not exist|exists,
     nonexistent file|directory|path, non existent file|directory|path, no file|directory|folder named|called|at,
-    "the path @ does not", filename not matched, no files found that match, 路径不存在, 目录不存在, 找不到文件]
+    "the path @ does not", filename not matched, no files found that match, 路径不存在, 目录不存在, 找不到文件, template not found,
+    "directory @ does not * contain"]
+  unless: ["target @ is not a directory", "^ document not found $"]
 - id: unknown_module
   category: name_error
   types: [
@@ -81,7 +84,8 @@
     locate object method, requires explicit package, "no symbol @|table", class not found, "class ? not found",
     unknown variable|symbol|class|attribute, unrecognized|unknown configuration parameter|key|option,
     uninitialized constant, has no field|method|member, "object @ not found", "property @ does not exist on",
-    unknown operator|filter, undefined namespace|class|type, no filter|function|variable named, "@ is undefined"]
+    unknown operator|filter, undefined namespace|class|type, no filter|function|variable named, "@ is undefined",
+    "fixture|class|variable|symbol|attribute @ not found", no installed app, no app|module|class named]
 - id: unknown_table
   category: name_error
   phrases: [
@@ -94,4 +98,5 @@
     "invalid identifier @ $", "object @ does not exist", missing from clause entry, unresolved column|table|routine,
     table or view * not, referenced column|table, "not in index $", unable to find column,
     no table|sheet|worksheet named, not have a column, "column|columns ? ? not found",
-    "column|table|sheet @ is not in|found", unknown sheet|relation]
+    "column|table|sheet @ is not in|found", unknown sheet|relation, "sheet|worksheet|table|column named ? not found"]
+  unless: ["table|index|sheet|column # does|doesnt|not"]

@@ -17,10 +17,10 @@
     assembler messages, compile error|errors, could not compile, compilation failed|error|failure, missing separator,
     unterminated, unexpected eof|token|indent, unexpected end of file, near end of file, bad substitution,
     unrecognized token, incomplete input, "^ sed @ expression #", "^ awk|gawk|mawk : line|cmd", parser error syntax,
-    unclosed delimiter, parse error near|on|in, undefined control sequence, missing close|closing]
+    unclosed delimiter, parse error near|on|in, undefined control sequence, missing close|closing, ambiguous redirect]
   unless: [
     "error e 401|403|404|409", "^ usage :", unknown compiler option, no such option, "argument for @ option",
-    duplicate key, unterminated subpattern|character]
+    duplicate key, unterminated subpattern|character, "parsing @"]
   last_lines: ["./*.go:#:#: "]
 # SQL that parses but makes no sense is code that does not compile.
 - id: bad_query
@@ -58,8 +58,12 @@
     please provide|specify|supply either|a|an|the|at|one, need|needs to specify|provide|supply,
     "no ? specified|given|provided|supplied", not enough * arguments, "expected at least|most #",
     must have a selection, is|are needed $, is|are mandatory, argument|operand|filename expected, "must follow @",
-    at least one * required|specified|provided, 缺少, 必填]
-  unless: [please provide a|an valid|different|correct|unique]
+    at least one * required|specified|provided, 缺少, 必填, expected an|a expression|argument|operand|value|parameter,
+    wasnt|werent supplied|provided|specified|given, should|must be defined|present, cannot be omitted,
+    either * must be set, required * not present|set|given]
+  unless: [
+    please provide a|an valid|different|correct|unique, valid * is required, rows|row were|was found,
+    above|below maximum|minimum]
 - id: unknown_kind
   category: value_error
   phrases: [unknown|unsupported|invalid key|field type|format|size|length, "argument|value for @ * must be :"]
@@ -84,10 +88,12 @@
     option|options|flag|flags * incompatible|conflict|conflicts,
     not|doesnt take|allow|accept a|an|any value|argument|arguments, takes no value,
     "property|field|key ? should not exist", "@ is not allowed $", wrong arguments, unexpected extra|positional,
-    "accepts|requires|expects|takes exactly # ", "expected # * got|given|received #", "given # expected #", not both,
-    no such parameter|argument|flag, invalid keyword argument,
+    "accepts|requires|expects|takes exactly # ", "given # expected #", not both, no such parameter|argument|flag,
+    invalid keyword argument,
     "parameter|argument|field|property @ is not allowed|supported|permitted|accepted|defined", unevaluated properties,
-    too many operands|files|options]
+    too many operands|files|options, only one * may|can be specified|given|used, "conflicting ? specified",
+    option used in, one statement at a time, binary operator * nothing, options|flags * together, "cannot|cant both",
+    "cannot|cant use @ with|and", makes no sense, "expected # argument|arguments|args|items|parameters|values"]
   unless: [to unpack, fields in line]
 - id: wrong_type
   category: type_error
@@ -111,4 +117,7 @@
     not an|a array|hash|code|scalar reference, must be an instance of,
     "argument * must be * not int|str|list|dict|float|bytes|tuple|bool", expected * bytes like, cannot mix,
     cannot deserialize, wrong kind of value, invalid value type, incompatible type|types, 类型错误,
-    not a valid integer|string|number|boolean|mapping|list $]
+    not a valid integer|string|number|boolean|mapping|list $,
+    "expected * to be a|an integer|string|number|boolean|array|list|object|dict|dictionary|mapping",
+    must|should be a|an list|array|dict|dictionary|object of|with, must|should be numeric, expected * instance of,
+    expected an instance]

@@ -4,25 +4,25 @@
     "error:", "error!", "error -", "error (", "error[", "error #", "error code", "error from ", "error in *:",
     "error at *:", "error executing", "error calling", "error invoking", "error running", "error processing",
     "error while", "error during", "error occurred", "error response", "error *ing *:", "error *ing:", "[error",
-    "<error", "<tool_use_error", "❌", "✘", "✖", "critical:", "err:", "err ", "(error) ", "e: ", "fatal:",
-    "fatal error", "panic:", "exception:", "exception in ", "failed to ", "failure:", "unable to ", "could not ",
-    "couldn't ", "cannot ", "can't ", "ran into ", "an error occurred", "an error has occurred",
-    "an exception occurred", "an unexpected error", "there was an error", "something went wrong", "unexpected error",
-    "internal error", "internal server error", "runtime error", "parse error", "syntax error", "validation error",
-    "validation failed", "input validation", "# validation error", "mcp error", "tool error", "tool call failed",
-    "tool execution failed", "execution failed", "execution error", "operation failed", "request failed",
-    "command failed", "api error", "http error", "network error", "rpc error", "client error", "server error",
-    "[errno ", "traceback (most recent", "thread '*panicked", "npm err", "curl: (#)", "segmentation fault",
-    "http/* 4#", "http/* 5#", "http/* 40#", "http/* 50#", "http/* 400", "http/* 500", "错误", "エラー", "## error$",
-    "## error:", "cmake error", "refusing to ", "illegal option", "unknown option", "unrecognized option",
-    "invalid option", "unknown command", "unknown flag", "sorry, i couldn't", "<html><head><title>40#", "error$",
-    "error when ", "error on ", "error with *:", "encountered an error", "an internal error", "unhandled ",
-    "uncaught ", "exception occurred", "exception raised", "got error", "got exception", "failed with ", "failed in ",
-    "failed!", "tool failed", "action failed", "code execution failed", "assertion failed", "command rejected",
-    "[request interrupted", "[your command *not executed", "your proposed edit has", "your changes have not been",
-    "dial tcp", "ora-#", "ora-0", "sqlstate[", "-e:#:in ", "died at ", "php fatal", "php parse", "sed: -e expression",
-    "awk: cmd. line", "awk: line #", "🚫", "⛔", "✗", "失败", "failed:", "<html><head><title>forbidden",
-    "<html><head><title>error", "<html><head><title>50#"]
+    "<error", "<tool_use_error", "❌", "✘", "✖", "critical:", "err:", "(error) ", "e: ", "fatal:", "fatal error",
+    "panic:", "exception:", "exception in ", "failed to ", "failure:", "unable to ", "could not ", "couldn't ",
+    "cannot ", "can't ", "ran into ", "an error occurred", "an error has occurred", "an exception occurred",
+    "an unexpected error", "there was an error", "something went wrong", "unexpected error", "internal error",
+    "internal server error", "runtime error", "parse error", "syntax error", "validation error", "validation failed",
+    "input validation", "# validation error", "mcp error", "tool error", "tool call failed", "tool execution failed",
+    "execution failed", "execution error", "operation failed", "request failed", "command failed", "api error",
+    "http error", "network error", "rpc error", "client error", "server error", "[errno ", "traceback (most recent",
+    "thread '*panicked", "npm err", "curl: (#)", "segmentation fault", "http/* 4#", "http/* 5#", "http/* 40#",
+    "http/* 50#", "http/* 400", "http/* 500", "错误", "エラー", "## error$", "## error:", "cmake error", "refusing to ",
+    "illegal option", "unknown option", "unrecognized option", "invalid option", "unknown command", "unknown flag",
+    "sorry, i couldn't", "<html><head><title>40#", "error$", "error when ", "error on ", "error with *:",
+    "encountered an error", "an internal error", "unhandled ", "uncaught ", "exception occurred", "exception raised",
+    "got error", "got exception", "failed with ", "failed in ", "failed!", "tool failed", "action failed",
+    "code execution failed", "assertion failed", "command rejected", "[request interrupted",
+    "[your command *not executed", "your proposed edit has", "your changes have not been", "dial tcp", "ora-#",
+    "ora-0", "sqlstate[", "-e:#:in ", "died at ", "php fatal", "php parse", "sed: -e expression", "awk: cmd. line",
+    "awk: line #", "🚫", "⛔", "✗", "失败", "failed:", "<html><head><title>forbidden", "<html><head><title>error",
+    "<html><head><title>50#", "(standard_in) #: "]
 - id: error_summary
   last_lines: [
     "node.js v#", "npm err", "make*: *] error #", "make*: *.  stop.$", "fatal: ", "error: could not compile",
@@ -66,8 +66,8 @@
   phrases: [
     old|search|original str|string|text|content|block * not found|appear|match|unique,
     failed|unable to find expected|context, "0 occurrences", patch does not apply, "hunk # failed",
-    "hunk|hunks failed", invalid context, search replace no exact match, "found # matches|occurrences of",
-    has not been read, modified since, must read * before]
+    "hunk|hunks failed", search replace no exact match, "found # matches|occurrences of", has not been read,
+    modified since, must read * before, "^ invalid context", search|old * replace|new * identical|same]
 - id: redacted
   category: other_error
   phrases: [details are redacted, an error occurred while running the tool please try again $]

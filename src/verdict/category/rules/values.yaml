@@ -20,7 +20,7 @@
     exceeds|exceed * limit|capacity|size|total|number|budget, cannot|not exceed,
     "cannot|not be negative|zero|greater|less|larger|smaller|before|after|earlier|later", size * exceeded,
     data truncated, numeric|integer overflow, in the past|future, empty sequence|array|range,
-    larger|greater than * population|total|length|size, values to unpack, 超出范围]
+    larger|greater than * population|total|length|size, values to unpack, 超出范围, above|below maximum|minimum|max|min]
 - id: not_in_enum
   category: value_error
   phrases: [
@@ -47,7 +47,8 @@
     not well formed, does not start|end with, incorrect padding|header, nonportable|unprintable character,
     not in * format $, expected format, failed|unable to parse argument|date|time|number|value|url, be broadcast,
     inappropriate ioctl, omitting directory, subdirectory of itself, 格式不正确, 格式错误, unterminated subpattern|character,
-    nothing to repeat, reverse collating, invalid range]
+    nothing to repeat, reverse collating, invalid range, not a regular file, trailing backslash|data|garbage,
+    non integer|numeric, multi character, cannot overwrite, "target @ is not a directory", into itself]
 - id: no_record
   category: value_error
   types: [DoesNotExist, NoResultFound, NoSuchElementException]

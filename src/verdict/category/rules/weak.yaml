@@ -30,7 +30,7 @@
     no * match|matches|matched|matching|found|results|rows|records, not|didnt|doesnt match|appear|contain, nothing to,
     "found # matches|occurrences", multiple occurrences|matches, not unique, no occurrence|occurrences, no changes,
     "resolved to # elements"]
-  unless: [nothing to be done, no issues|errors|problems|vulnerabilities, nothing to do|commit]
+  unless: [nothing to be done, no issues|errors|problems|vulnerabilities, nothing to do|commit, up to date]
 - id: named_value
   category: value_error
   weak: true
@@ -43,7 +43,7 @@
   phrases: [
     "^ usage", "error|: usage :", eusage, "try @ for more information", "try @ or @", only one instance of,
     "use|try|see @ @ for help|usage", "see|run|use @ for usage|help|more|program",
-    incorrect|invalid|wrong usage|invocation, type|argument error $]
+    incorrect|invalid|wrong usage|invocation, type|argument error $, "use @ to force"]
 - id: bad_value
   category: value_error
   weak: true
@@ -73,7 +73,9 @@
     "^ runtime error $ runtime error * thread|threads|coroutine|loop|generator|lock|iteration",
     failed to launch|initialize|spawn, "^ thread @ panicked",
     "unexpected|unknown|unhandled|internal ? error|exception|failure", internal problem|failure|fault,
-    improperly configured, already awaited, "^ @ : expected * found"]
+    improperly configured, already awaited, "^ @ : expected * found",
+    invalid|empty|malformed|unexpected|bad response|reply|output, parse|decode * response|reply,
+    inconsistent|invalid|unexpected|consistent state, response ended]
 - id: rejected_value
   category: value_error
   weak: true
@@ -84,7 +86,15 @@
     not registered, "^ must", not installed, "not|to read|load * from", "no ? has", no available, parse error,
     cannot|not|to parse, "cannot|cant|not ? * yourself|itself", not a|an, not in the|your|this, not the same,
     is the same, same as, mismatch, mismatched, "expected * got|found|saw|received", duplicate, empty, nonexistent,
-    too many|few|much|early|late|old]
+    too many|few|much|early|late|old, valid * is required]
+  unless: [up to date]
+# A thing that cannot be had is not a service that is down.
+- id: not_offered
+  category: value_error
+  weak: true
+  phrases: [
+    "seat|product|item|room|slot|flight|date|time|variant|table|book|name|username * unavailable|blocked|locked",
+    not permitted after|before|for|on]
 - id: environment
   category: constraint_error
   weak: true
@@ -92,7 +102,7 @@
     timeout|forbidden|denied|unavailable|blocked|locked|quota|overloaded, not permitted, try again later,
     fetch failed, max retries exceeded, "^ killed $", not enabled|configured|ready|reachable|accessible,
     disabled|unreachable|offline|refused|busy|restricted|suspended|unauthorised, retry later, temporarily,
-    "limit * exceeded|reached|hit"]
+    "limit * exceeded|reached|hit", could not read from remote, "maximum number of * reached|exceeded"]
   exit_codes: [124, 126, 137]
 - id: unknown_value
   category: value_error
@@ -127,7 +137,11 @@
     does|do not have|belong|contain|own|support|accept|apply|fit|include,
     doesnt|dont have|belong|contain|own|accept|apply|fit|include, "^ no ?", "^|error only",
     "before ? the|a|an|you|it", "first $", exceeds|precedes|expired|insufficient|ineligible|overlap|overlapping, 不能,
-    必须, 不支持, 不正确]
+    必须, 不支持, 不正确, refusing|refuse to, "will|may not",
+    not to determine|geocode|resolve|identify|interpret|understand|match,
+    unable to determine|geocode|resolve|identify|interpret|understand|match,
+    could not geocode|resolve|identify|interpret|understand|match, identical, incomplete, multiple * found,
+    not yet supported, only supports|accepts|works]
   unless: [
     unexpected|unexpectedly|internal|crashed|exception|traceback|panic|signal|terminated, went wrong,
     "runtime|unknown error", has been closed $, process|complete * request|operation, syntax, query, "no output"]
