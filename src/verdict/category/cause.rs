@@ -9,7 +9,7 @@ use super::exit_code;
 use super::reading::Contents;
 use super::signs::{exception_name, is_compiler_error, is_diagnostic};
 use super::text::{Terms, after_colour_code, is_indented, line_matches, starts_with_any, take_while};
-use super::vocabulary::{BREAK, Vocabulary, Word};
+use super::vocabulary::{BREAK, TYPE, Vocabulary, Word};
 use super::words::Splitter;
 
 /// Echoed commands, advice, and what wrappers add.
@@ -58,6 +58,8 @@ pub struct Cause<'a> {
     pub scopes: SmallVec<[Vec<Word>; 2]>,
     /// The lines without noise.
     pub lines: Lines<'a>,
+    /// Whether the first scope has every line.
+    is_whole: bool,
     everything: OnceCell<Vec<Word>>,
     vocabulary: &'a Vocabulary,
 }
@@ -67,11 +69,13 @@ impl<'a> Cause<'a> {
         let lines = telling_lines(&contents.text);
         let types = contents.types.iter().map(String::as_str).chain(Some(error_type).filter(|name| !name.is_empty()));
         let mut scopes = SmallVec::new();
-        if let Some((name, message)) = final_exception(&lines) {
+        let exception = final_exception(&lines);
+        let is_whole = exception.is_none() && lines.len() <= SHORT_OUTPUT;
+        if let Some((name, message)) = exception {
             scopes.push(to_words(vocabulary, types.chain(name), message));
         } else {
             let types = types.chain(lines.iter().rev().find_map(|line| named_exception(line)));
-            if lines.len() <= SHORT_OUTPUT {
+            if is_whole {
                 scopes.push(to_words(vocabulary, types, &lines));
             } else {
                 let is_end = |at: usize| !is_process || at < 2 || at + 5 >= lines.len();
@@ -80,7 +84,7 @@ impl<'a> Cause<'a> {
                 scopes.push(to_words(vocabulary, types, ends));
             }
         }
-        Self { scopes, lines, everything: OnceCell::new(), vocabulary }
+        Self { scopes, lines, is_whole, everything: OnceCell::new(), vocabulary }
     }
 
     /// The first and last line alone, for a text that is only suspected to be an error.
@@ -90,6 +94,9 @@ impl<'a> Cause<'a> {
     }
 
     pub fn everything(&self) -> &[Word] {
+        if let Some(words) = self.scopes.first().filter(|words| self.is_whole && !words.contains(&TYPE)) {
+            return words;
+        }
         self.everything.get_or_init(|| to_words(self.vocabulary, [], &self.lines))
     }
 }

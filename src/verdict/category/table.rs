@@ -149,16 +149,13 @@ fn opening(text: &[u8]) -> u64 {
 impl LineIndex {
     fn insert(&mut self, rule: usize, pattern: &str) -> anyhow::Result<()> {
         let pattern = pattern.trim_start().to_ascii_lowercase().into_bytes();
-        let first_bytes = match *pattern.first().context("a line pattern is empty")? {
-            b'*' => 0..=u8::MAX,
-            b'#' => b'#'..=b'9',
-            byte => byte..=byte,
-        };
+        let first = *pattern.first().context("a line pattern is empty")?;
+        let may_start = |byte: &u8| first == *byte || first == b'*' || (first == b'#' && matches!(byte, b'1'..=b'9'));
         let literal = take_while(&pattern, |byte| !matches!(byte, b'*' | b'#' | b'$')).0;
         let (opening, mask) = (opening(literal), opening(&vec![u8::MAX; literal.len()]));
         let pattern = LinePattern { rule, pattern: pattern.into(), opening, mask };
         self.0.resize(256, Vec::new());
-        first_bytes.for_each(|byte| self.0[usize::from(byte)].push(pattern.clone()));
+        (0..=u8::MAX).filter(may_start).for_each(|byte| self.0[usize::from(byte)].push(pattern.clone()));
         Ok(())
     }
 
