@@ -24,8 +24,8 @@ pub struct Arrival<'e, 'a> {
     pub head: &'e Head<'a>,
     pub is_log: bool,
     pub source: &'e Arc<Source>,
-    /// The message of a span that failed.
-    pub error: Node<'a>,
+    /// The messages of a span that failed.
+    pub errors: [Node<'a>; 2],
     /// `None` for a span that is no agent's.
     pub evidence: Option<&'e Evidence<'a>>,
 }
@@ -42,9 +42,8 @@ pub fn record(arrival: &Arrival<'_, '_>, shown: &mut Shown, answered: &mut Answe
     let Arrival { id, head, is_log, .. } = *arrival;
     let mut intake = Intake { arrival, context, shown, answered, bytes: size_of::<Record>() + SLACK_BYTES };
     let kind = arrival.evidence.map_or(Kind::Link, |evidence| intake.kind(evidence));
-    let error = (arrival.error.exists() && !matches!(kind, Kind::Tool(_)))
-        .then(|| rejection::unknown_tool_text(&arrival.error.text()))
-        .flatten();
+    let mut errors = arrival.errors.iter().filter(|error| error.exists() && !matches!(kind, Kind::Tool(_)));
+    let error = errors.find_map(|error| rejection::unknown_tool_text(&error.text()));
     // A log event is written when its call has ended.
     let took = match arrival.evidence {
         Some(Evidence { role: Role::Tool(execution), .. }) => execution.duration_ms.integer(),

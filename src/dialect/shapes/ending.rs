@@ -38,15 +38,11 @@ pub fn of_span<'a>(span: &Item<'a>, result: Node<'a>) -> Ending<'a> {
     ending
 }
 
-/// The message of a span that failed.
-pub fn error_of<'a>(span: &Item<'a>) -> Node<'a> {
-    let thrown =
-        || span.events().rfind(|event| event.name() == b"exception").map(|event| event.get("exception.message").into());
-    match span.error_status() {
-        None => Node::Absent,
-        Some([]) => thrown().unwrap_or_default(),
-        Some(message) => Node::text_of(message),
-    }
+/// The status message and the exception's message, of a span that failed.
+pub fn errors_of<'a>(span: &Item<'a>) -> [Node<'a>; 2] {
+    let Some(status) = span.error_status() else { return [Node::Absent; 2] };
+    let exception = span.events().rfind(|event| event.name() == b"exception");
+    [Node::text_of(status), exception.map_or(Node::Absent, |event| event.get("exception.message").into())]
 }
 
 fn is_control_flow(text: Node<'_>) -> bool {

@@ -53,7 +53,7 @@ impl<'a> Request<'a> {
         let (head, is_log) = (&item.head, self.telemetry == Telemetry::Logs);
         let id = if is_log || head.span_id == 0 { xxh3_64(head.raw) } else { head.span_id };
         let source = self.resources[self.scopes[scope].resource].source(&self.pipeline.labels);
-        run.add(&Arrival { id, head, is_log, source, error: ending::error_of(item), evidence }, self.context);
+        run.add(&Arrival { id, head, is_log, source, errors: ending::errors_of(item), evidence }, self.context);
         id
     }
 

@@ -116,3 +116,13 @@ fn a_result_that_merely_quotes_a_refusal_is_a_success() {
     let records = judge([chat(2, &[call]).offering_nothing(), chat(3, &[]).offering_nothing().after(&told)]);
     assert_calls(&records, &json!([{"schema": "unchecked", "outcome": "success"}]));
 }
+
+#[test]
+fn an_ancestor_may_name_the_unknown_tool_in_its_status_or_in_its_exception() {
+    const SAYS: &str = "Tool get_costumer not found in agent ops.";
+    let thrown = root().failing("Error in agent run").with_event("exception", &json!({"exception.message": SAYS}));
+    for ancestor in [root().failing(SAYS), thrown] {
+        let calls = judge([chat(2, &[("c1", "get_costumer", "{}")]).offering_nothing(), ancestor]);
+        assert_calls(&calls, &json!([{"schema": "invalid", "category": "name_error"}]));
+    }
+}
