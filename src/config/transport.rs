@@ -261,7 +261,9 @@ impl Limits {
 
     /// For open runs, settled runs and schemas.
     pub fn judging_bytes(&self) -> usize {
-        self.sixteenths(4)
+        // The program's own pages take this much at any limit, which a small one would not leave room for.
+        const PROGRAM_BYTES: usize = 14 << 20;
+        self.sixteenths(4).saturating_sub(PROGRAM_BYTES).max(self.sixteenths(2))
     }
 
     /// For series, the status page and drift.
